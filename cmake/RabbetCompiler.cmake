@@ -1,0 +1,64 @@
+# The compiler is one shared library on the shared libMLIR, so that a process
+# can keep LLVM's symbols out of its global scope. Each folder adds its sources.
+
+find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+
+add_library(rabbet-compiler SHARED)
+target_include_directories(rabbet-compiler PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(rabbet-compiler SYSTEM PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_link_libraries(rabbet-compiler PUBLIC MLIR LLVM)
+target_link_options(rabbet-compiler PRIVATE -Wl,-z,defs)
+# The time of a compile is spent inside LLVM: optimising this code harder
+# only slows the build.
+target_compile_options(rabbet-compiler PRIVATE -fno-exceptions
+  $<$<CONFIG:Release>:-O1>)
+
+target_precompile_headers(rabbet-compiler PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/MemRef/IR/MemRef.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/IR/DialectImplementation.h>
+  <mlir/IR/DialectResourceBlobManager.h>
+  <mlir/IR/IRMapping.h>
+  <mlir/IR/Matchers.h>
+  <mlir/Pass/Pass.h>
+  <mlir/Pass/PassManager.h>
+  <mlir/Transforms/GreedyPatternRewriteDriver.h>
+  <llvm/ADT/TypeSwitch.h>
+  <llvm/Support/FormatVariadic.h>
+  <llvm/Support/JSON.h>)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # Without a timestamp the header is the same in every build, for ccache.
+  target_compile_options(rabbet-compiler PRIVATE
+    "SHELL:-Xclang -fno-pch-timestamp")
+endif()
+
+function(rabbet_compiler_sources)
+  target_sources(rabbet-compiler PRIVATE ${ARGN})
+endfunction()
+
+find_program(RABBET_TABLEGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR}
+  NO_DEFAULT_PATH REQUIRED)
+
+# rabbet_tablegen(Ops.td Ops.h.inc -gen-op-decls ...)
+function(rabbet_tablegen source output)
+  set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  add_custom_command(OUTPUT ${path}
+    COMMAND ${RABBET_TABLEGEN} ${ARGN} ${includes}
+      -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+      --write-if-changed -o ${path} -d ${path}.d
+    DEPENDS ${source}
+    DEPFILE ${path}.d
+    COMMENT "Generating ${output}")
+  file(RELATIVE_PATH name ${PROJECT_BINARY_DIR} ${path})
+  string(MAKE_C_IDENTIFIER ${name} name)
+  add_custom_target(${name} DEPENDS ${path})
+  add_dependencies(rabbet-compiler ${name})
+endfunction()

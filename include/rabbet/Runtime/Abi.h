@@ -1,0 +1,61 @@
+// What generated code and the runtime agree on. Artifacts depend on it, so
+// members are only ever appended, with a new version.
+
+#ifndef RABBET_RUNTIME_ABI_H
+#define RABBET_RUNTIME_ABI_H
+
+#include <cstdint>
+
+namespace rabbet::abi {
+
+inline constexpr int64_t version = 1;
+
+/// The alignment of the arena, scratch memory and each weight. Inputs and
+/// outputs need only that of their elements.
+inline constexpr int64_t alignment = 64;
+
+/// Scratch memory starts with this many bytes that are zero when a worker takes
+/// its first task of a loop, so that tasks can note what the rest holds.
+inline constexpr int64_t scratchHeaderBytes = 64;
+
+using Task = void (*)(const void *captures, int64_t task, void *scratch);
+
+/// All that generated code can call: it imports no symbol. Every member is
+/// eight bytes wide. A function that fails has recorded why.
+struct Host {
+  int64_t version;
+
+  /// How many workers `parallelFor` may use. Results never depend on it.
+  int64_t threads;
+
+  /// Runs tasks 0 to `count` - 1. Each worker passes its own scratch memory of
+  /// `scratchBytes`, header included, and takes neighbouring tasks in rising
+  /// order where it can. Returns nonzero if the run has failed, now or before.
+  int32_t (*parallelFor)(Host *, Task, const void *captures, int64_t count,
+                         int64_t scratchBytes);
+
+  /// The session's arena, at least `bytes` long. Null only on failure.
+  void *(*reserveArena)(Host *, int64_t bytes);
+
+  /// The memory of an output, given its sizes. Null only on failure.
+  void *(*reserveOutput)(Host *, int64_t index, const int64_t *sizes);
+
+  /// Marks the run as failed, from any worker; the first message is kept. Each
+  /// `{}` in it stands for the next of `values`.
+  void (*fail)(Host *, const char *message, const int64_t *values);
+
+  /// Announces a step of the artifact's description, for profiles. It lasts
+  /// until the next one or the end of the run.
+  void (*beginStep)(Host *, int64_t step, int64_t flops);
+};
+
+/// Runs the model, given the values of its symbols in the description's order.
+/// The run has failed if this returns nonzero or `fail` was called.
+using Entry = int32_t (*)(Host *, const void *weights, const int64_t *symbols,
+                          const void *const *inputs);
+
+inline constexpr char entryName[] = "rabbet_main";
+
+} // namespace rabbet::abi
+
+#endif // RABBET_RUNTIME_ABI_H
