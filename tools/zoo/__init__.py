@@ -1,0 +1,1 @@
+"""The models that the benchmarks and the whole-model tests share."""
