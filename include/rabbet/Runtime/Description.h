@@ -1,0 +1,79 @@
+// What an artifact says about itself, readable without running its code.
+
+#ifndef RABBET_RUNTIME_DESCRIPTION_H
+#define RABBET_RUNTIME_DESCRIPTION_H
+
+#include "rabbet/Runtime/Status.h"
+#include "rabbet/Runtime/Tensor.h"
+
+#include <variant>
+#include <vector>
+
+namespace rabbet::runtime {
+
+/// A number, or text. An input's text is the name of a symbol; an output's is a
+/// symbol or an expression, for display only.
+using Size = std::variant<int64_t, std::string>;
+
+struct TensorDescription {
+  std::string name;
+  DType dtype = DType::Float32;
+  std::vector<Size> sizes;
+};
+
+/// An ONNX node that still runs, fused or not.
+struct NodeDescription {
+  std::string name;
+  std::string op;     ///< The ONNX type.
+  std::string target; ///< The target's kind.
+  std::string dtype;  ///< The calculation type, as NumPy names it.
+  std::string layout;
+  std::string reason;
+};
+
+/// What `abi::Host::beginStep` announces.
+struct StepDescription {
+  std::string kernel;
+  std::vector<std::string> nodes;
+};
+
+struct Description {
+  std::string triple;
+
+  /// What the code needs, by LLVM's names without a sign: "avx2". Features that
+  /// a compiler never uses unasked, such as "rdseed", are not checked.
+  std::vector<std::string> cpuFeatures;
+
+  /// In the order in which the entry function takes them. Each one is a size of
+  /// some input.
+  std::vector<std::string> symbols;
+
+  std::vector<TensorDescription> inputs;
+  std::vector<TensorDescription> outputs;
+
+  /// As `--target` would give them: "llvm -mcpu=znver3".
+  std::vector<std::string> targets;
+
+  std::vector<NodeDescription> nodes;
+  std::vector<StepDescription> steps;
+};
+
+/// Checks that the inputs' sizes and the symbols fit each other.
+Status verify(const Description &description);
+
+std::string toJson(const Description &description);
+Result<Description> parseDescription(std::string_view json);
+
+/// "[batch, 3, 224, 224]"
+std::string formatSizes(const TensorDescription &tensor);
+
+/// "'x', 'y'", or "none".
+std::string formatNames(std::span<const TensorDescription> tensors);
+
+/// The index of the tensor called `name`.
+std::optional<size_t> findTensor(std::span<const TensorDescription> tensors,
+                                 std::string_view name);
+
+} // namespace rabbet::runtime
+
+#endif // RABBET_RUNTIME_DESCRIPTION_H

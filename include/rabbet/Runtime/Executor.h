@@ -1,0 +1,71 @@
+// The runtime's side of `abi::Host`: threads, memory and failures.
+
+#ifndef RABBET_RUNTIME_EXECUTOR_H
+#define RABBET_RUNTIME_EXECUTOR_H
+
+#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Runtime/Buffer.h"
+#include "rabbet/Runtime/Status.h"
+
+#include <atomic>
+#include <string_view>
+
+namespace rabbet::runtime {
+
+class ThreadPool;
+
+/// Serves generated code, one call at a time. It needs no model, so the
+/// compiler runs constant kernels on it:
+///
+///   Executor executor;
+///   Status status = executor.finish(kernel(executor.getHost(), arguments));
+class Executor : private abi::Host {
+public:
+  static constexpr int maxThreads = 1024;
+
+  /// Zero threads means as many as CPU affinity and the cgroup quota allow.
+  /// They start with the first loop that can use them.
+  explicit Executor(int threads = 0);
+  Executor(const Executor &) = delete;
+  Executor &operator=(const Executor &) = delete;
+  virtual ~Executor();
+
+  abi::Host *getHost() { return this; }
+  int getThreads() const { return static_cast<int>(threads); }
+
+  /// Ends a call that returned `exitCode`: gives its first failure, and makes
+  /// ready for the next call.
+  Status finish(int32_t exitCode);
+
+protected:
+  /// Fails unless it is overridden.
+  virtual void *provideOutput(int64_t index, const int64_t *sizes);
+  virtual void noteStep(int64_t step, int64_t flops) {}
+
+  /// Keeps the first failure of a call. Any thread may report one.
+  void reportFailure(ErrorCode code, std::string message);
+
+  /// Makes `buffer` at least `bytes` long, dropping what it held if it has to
+  /// grow. On failure, reports that `purpose` needs too much and returns null.
+  void *reserve(Buffer &buffer, int64_t bytes, Buffer::Pages pages,
+                std::string_view purpose);
+
+private:
+  static Executor &from(abi::Host *host);
+  void runLoop(abi::Task task, const void *captures, int64_t count,
+               int64_t scratchBytes);
+
+  std::unique_ptr<ThreadPool> pool;
+  Buffer arena;
+  Buffer scratch;
+
+  /// Allocated during this call, and so perhaps not backed by memory yet.
+  uint64_t freshBytes = 0;
+
+  std::atomic<bool> failed = false;
+  Status failure;
+};
+
+} // namespace rabbet::runtime
+
+#endif // RABBET_RUNTIME_EXECUTOR_H

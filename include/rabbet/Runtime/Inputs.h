@@ -1,0 +1,31 @@
+// Checks a run's inputs against the model's, and binds the symbols.
+
+#ifndef RABBET_RUNTIME_INPUTS_H
+#define RABBET_RUNTIME_INPUTS_H
+
+#include "rabbet/Runtime/Description.h"
+
+namespace rabbet::runtime {
+
+struct NamedTensor {
+  std::string_view name;
+  TensorView tensor;
+};
+
+/// What the entry function takes, in the description's order.
+struct Arguments {
+  /// Null for an input that was not given.
+  std::vector<const TensorView *> inputs;
+
+  /// Negative for a symbol that no given input has.
+  std::vector<int64_t> symbols;
+};
+
+/// Checks each given input's name, type, rank and sizes. Some may be missing.
+/// The result points into `given`.
+Result<Arguments> bindInputs(const Description &description,
+                             std::span<const NamedTensor> given);
+
+} // namespace rabbet::runtime
+
+#endif // RABBET_RUNTIME_INPUTS_H

@@ -1,0 +1,85 @@
+// Runs a model.
+
+#ifndef RABBET_RUNTIME_SESSION_H
+#define RABBET_RUNTIME_SESSION_H
+
+#include "rabbet/Runtime/Executor.h"
+#include "rabbet/Runtime/Inputs.h"
+#include "rabbet/Runtime/Model.h"
+
+#include <chrono>
+
+namespace rabbet::runtime {
+
+struct SessionOptions {
+  /// Zero means as many as CPU affinity and the cgroup quota allow.
+  int threads = 0;
+};
+
+/// The totals of one of the description's steps.
+struct StepProfile {
+  int64_t calls = 0;
+  double flops = 0;
+  double seconds = 0;
+};
+
+/// The threads and memory that runs need. One thread uses a session at a time;
+/// a failed run leaves it ready for the next.
+class Session final : private Executor {
+public:
+  explicit Session(std::shared_ptr<const Model> model,
+                   const SessionOptions &options = {});
+
+  const Description &getDescription() const { return model->getDescription(); }
+  using Executor::getThreads;
+
+  /// Inputs come in any order, and may be outputs of the last run.
+  Status run(std::span<const NamedTensor> inputs);
+
+  /// As `run`, and adds each step's cost to `profile`.
+  Status run(std::span<const NamedTensor> inputs,
+             std::vector<StepProfile> &profile);
+
+  /// Later runs write the output to `memory`, or, if its address is null, to
+  /// memory of the session's.
+  Status setOutputBuffer(size_t index, std::span<char> memory);
+
+  /// An output of the last run, if that succeeded. Valid until the next ends.
+  Result<TensorView> getOutput(size_t index) const;
+
+  /// Hands over the memory of an output that the session owns.
+  Buffer takeOutput(size_t index);
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Output {
+    std::span<char> callerMemory;
+    Buffer owned;
+
+    /// Takes turns with `owned` when the output is fed back as an input.
+    Buffer spare;
+
+    std::vector<int64_t> sizes;
+
+    /// Null until a run has produced the output.
+    void *data = nullptr;
+  };
+
+  Status execute(std::span<const NamedTensor> inputs);
+  Status keepOutputsApart(std::span<const NamedTensor> inputs);
+  void *provideOutput(int64_t index, const int64_t *sizes) override;
+  void noteStep(int64_t step, int64_t flops) override;
+
+  std::shared_ptr<const Model> model;
+  std::vector<Output> outputs;
+  bool hasOutputs = false;
+
+  std::span<StepProfile> activeProfile;
+  StepProfile *currentStep = nullptr;
+  Clock::time_point stepStart;
+};
+
+} // namespace rabbet::runtime
+
+#endif // RABBET_RUNTIME_SESSION_H
