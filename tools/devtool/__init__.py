@@ -1,0 +1,1 @@
+"""The commands of `tools/dev`. They run before anything is installed: standard library only."""

@@ -1,0 +1,66 @@
+"""Installs whichever of the packages in tools/requirements are missing."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from devtool.shell import ROOT, DevError, run, say
+
+REQUIREMENTS = ROOT / "tools" / "requirements"
+
+
+def requirements(name: str) -> list[str]:
+    """Returns the packages of a list, with those of the lists that it includes by `-r`."""
+    packages = []
+    for line in (REQUIREMENTS / name).read_text().splitlines():
+        entry = line.partition("#")[0].strip()
+        if entry.startswith("-r "):
+            packages += requirements(entry.removeprefix("-r "))
+        elif entry:
+            packages.append(entry)
+    return packages
+
+
+def install_system_packages(name: str) -> None:
+    if not shutil.which("dpkg-query"):
+        raise DevError(
+            "tools/dev installs its packages with apt, which this system lacks. "
+            "docs/development.md says how to build with plain CMake."
+        )
+    listing = run("dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n", capture=True)
+    installed = set(re.findall(r"^installed (\S+)$", listing, re.MULTILINE))
+    missing = [package for package in requirements(name) if package not in installed]
+    if not missing:
+        return
+
+    root = os.geteuid() == 0
+    if not root and not shutil.which("sudo"):
+        raise DevError(f"sudo is missing. As root, run: apt-get install {' '.join(missing)}")
+    say(f"Installing with apt{'' if root else ', through sudo'}: {' '.join(missing)}")
+    apt = [*([] if root else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    # An unrelated source that is broken fails the update; the install tells if that matters.
+    subprocess.run([*apt, "update"], check=False)
+    run(*apt, "install", "--yes", "--no-install-recommends", *missing, capture=True)
+
+
+def install_python_packages(venv: Path, name: str) -> Path:
+    """Makes the venv if need be, gives it a list's pinned packages, and returns its Python."""
+    python = venv / "bin" / "python"
+    if not python.exists() or not (venv / "bin" / "pip").exists():
+        say(f"Making a venv in {venv}")
+        run(sys.executable, "-m", "venv", venv)
+
+    # A package is recorded as NAME-VERSION.dist-info, and looking is far quicker than asking pip.
+    installed = {path.stem.lower() for path in venv.glob("lib/*/site-packages/*.dist-info")}
+    missing = [
+        package
+        for package in requirements(name)
+        if package.lower().replace("-", "_").replace("==", "-") not in installed
+    ]
+    if missing:
+        say(f"Installing with pip, in {venv}: {' '.join(missing)}")
+        run(python, "-m", "pip", "install", "--quiet", "--no-compile", "-r", REQUIREMENTS / name)
+    return python

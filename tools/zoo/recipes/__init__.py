@@ -1,0 +1,1 @@
+"""Functions that each write one model into a folder."""

@@ -1,0 +1,35 @@
+"""Runs the named recipes. `catalog.fetch` starts this with a Python that has what they need."""
+
+import importlib
+import shutil
+import sys
+import traceback
+
+from devtool.shell import say
+from zoo.catalog import CATALOG, MODELS, stamp
+
+
+def make(name: str) -> None:
+    recipe = CATALOG[name]
+    folder = MODELS / name
+    say(f"Making {folder}")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    module = importlib.import_module(f"zoo.recipes.{recipe.module}")
+    getattr(module, recipe.function)(folder, *recipe.arguments)
+    stamp(name).write_text(recipe.fingerprint())
+
+
+def main() -> None:
+    failed = []
+    for name in sys.argv[1:]:
+        try:
+            make(name)
+        except Exception:  # One model that cannot be had must not cost the others.
+            traceback.print_exc()
+            failed.append(name)
+    if failed:
+        sys.exit(f"error: could not make {', '.join(failed)}")
+
+
+main()
