@@ -95,3 +95,8 @@ def fetch(*names: str) -> None:
 def model_path(name: str) -> Path:
     fetch(name)
     return MODELS / name / "model.onnx"
+
+
+def weight_bytes(model: Path) -> int:
+    """Returns the size of a model with its external data, which is nearly all weights."""
+    return sum(file.stat().st_size for file in model.parent.glob(f"{model.name}*"))

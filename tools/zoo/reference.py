@@ -15,12 +15,17 @@ Array = NDArray[Any]
 TOLERANCE = 2e-4
 
 
-def reference_session(model: onnx.ModelProto | Path) -> onnxruntime.InferenceSession:
+def reference_session(
+    model: onnx.ModelProto | Path, trace: Path | None = None
+) -> onnxruntime.InferenceSession:
     """Opens the model in ONNX Runtime without graph rewrites, so it runs as it is written."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if trace:
+        options.enable_profiling = True
+        options.profile_file_prefix = str(trace)
     source = str(model) if isinstance(model, Path) else model.SerializeToString()
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 

@@ -1,0 +1,1 @@
+"""Times Rabbet against ONNX Runtime. Run it with `tools/dev bench`."""

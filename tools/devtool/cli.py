@@ -1,0 +1,135 @@
+"""The command line of `tools/dev`."""
+
+import argparse
+import os
+import shlex
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from devtool.build import build, set_up
+from devtool.lint import linters
+from devtool.shell import BUILD, CORES, PYTHON_ENV, RABBET, ROOT, VENV, DevError, run, say
+
+DIGITS = ROOT / "examples" / "digits"
+
+
+def demo_command(arguments: Sequence[str]) -> None:
+    """[MODEL.onnx [COMPILE FLAGS]]: compile and run the digit classifier, or your model"""
+    model = Path(arguments[0]) if arguments else DIGITS / "digits.onnx"
+    if not model.is_file():
+        raise DevError(f"there is no file '{model}'")
+    python = set_up("base.txt")
+    build(python, "rabbet")
+    artifact = BUILD / "demo" / f"{model.stem}.rbt"
+    artifact.parent.mkdir(exist_ok=True)
+
+    def rabbet(*words: str | Path) -> None:
+        say(shlex.join(["rabbet", *(_shorten(word) for word in words)]))
+        run(RABBET, *words)
+
+    rabbet("compile", model, "-o", artifact, *arguments[1:])
+    if arguments:
+        rabbet("run", artifact, "--fill-mode", "random", "--print-top", "5", "--print-time")
+    else:
+        outputs = artifact.with_suffix(".npz")
+        rabbet("run", artifact, "-i", DIGITS / "samples.npz", "-o", outputs, "--print-time")
+        run(python, DIGITS / "show.py", outputs)
+
+
+def test_command(arguments: Sequence[str]) -> None:
+    """[PYTEST ARGUMENTS]: run lit, GoogleTest and pytest; with arguments, pytest alone"""
+    python = set_up("test.txt")
+    build(python)
+    os.chdir(ROOT)
+    # Whole models take gigabytes each, which limits how many can run at once.
+    pytest = partial(run, python, "-m", "pytest", "-q", "-n", str(min(CORES, 4)), *arguments)
+    ctest = partial(run, "ctest", "--test-dir", BUILD, "-j", str(CORES), "--output-on-failure")
+    _run_all({"pytest": pytest} if arguments else {"lit and GoogleTest": ctest, "pytest": pytest})
+
+
+def build_command(arguments: Sequence[str]) -> None:
+    """[TARGETS]: build everything, or the named targets"""
+    build(set_up("base.txt"), *arguments)
+
+
+def lint_command(arguments: Sequence[str]) -> None:
+    """[--fix] [FILES]: run clang-format, clang-tidy, ruff and mypy; --fix reformats"""
+    paths = [Path(argument).resolve() for argument in arguments if argument != "--fix"]
+    python = set_up("test.txt")
+    os.chdir(ROOT)
+    _run_all(linters(python, paths, fix="--fix" in arguments))
+
+
+def bench_command(arguments: Sequence[str]) -> None:
+    """[MODELS] [OPTIONS]: time Rabbet against ONNX Runtime; `bench --help` has the options"""
+    python = set_up("test.txt")
+    if "--help" not in arguments:
+        build(python, "rabbet", "fma-peak")
+    os.execve(python, [str(python), "-m", "bench", *arguments], {**os.environ, **PYTHON_ENV})
+
+
+def env_command(arguments: Sequence[str]) -> None:
+    """: print the exports that put the tools on PATH, for eval "$(tools/dev env)" """
+    folders = {"PATH": f"{RABBET.parent}{os.pathsep}{VENV / 'bin'}", **PYTHON_ENV}
+    for name, value in folders.items():
+        print(f'export {name}={shlex.quote(value)}"${{{name}:+:${name}}}"')
+
+
+COMMANDS = {
+    "demo": demo_command,
+    "test": test_command,
+    "build": build_command,
+    "lint": lint_command,
+    "bench": bench_command,
+    "env": env_command,
+}
+
+
+def _shorten(word: str | Path) -> str:
+    inside = isinstance(word, Path) and word.is_relative_to(Path.cwd())
+    return os.path.relpath(word) if inside else str(word)
+
+
+def _run_all(steps: dict[str, Callable[[], object]]) -> None:
+    """Runs every step, so that one failure does not hide the next."""
+    failed = []
+    for name, step in steps.items():
+        say(name)
+        start = time.monotonic()
+        try:
+            step()
+            say(f"{name} passed in {time.monotonic() - start:.0f} s")
+        except DevError as error:
+            print(error, file=sys.stderr)
+            failed.append(name)
+    if failed:
+        raise DevError(f"failed: {', '.join(failed)}")
+
+
+def main(arguments: Sequence[str]) -> int:
+    summaries = []
+    for name, command in COMMANDS.items():
+        usage, _, summary = (command.__doc__ or "").partition(": ")
+        summaries.append(f"  {name} {usage}\n      {summary}")
+    parser = argparse.ArgumentParser(
+        prog="tools/dev",
+        description="Each command first installs and builds whatever it needs.",
+        epilog="commands:\n" + "\n".join(summaries),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS)
+    chosen = parser.parse_args(arguments[:1]).command
+    if chosen != "bench" and arguments[1:] in (["-h"], ["--help"]):
+        parser.print_help()
+        return 0
+    try:
+        COMMANDS[chosen](arguments[1:])
+    except DevError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
