@@ -1,0 +1,37 @@
+// Turns an ONNX model into a module of the `graph` dialect.
+
+#ifndef RABBET_IMPORT_ONNX_IMPORT_H
+#define RABBET_IMPORT_ONNX_IMPORT_H
+
+#include "mlir/IR/BuiltinAttributeInterfaces.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace rabbet {
+
+struct ImportOptions {
+  /// Pins the sizes of inputs, by name; -1 leaves a size as the model has it.
+  /// Pinning a symbol pins it in every input that uses it.
+  std::map<std::string, std::vector<int64_t>> inputShapes;
+  /// Inputs that become constants; see `getWeightAttr`.
+  std::map<std::string, mlir::ElementsAttr> constantInputs;
+};
+
+/// Gives a module with the function `@main`, or null after reporting errors to
+/// the context's diagnostic handler. Errors about a node have its location.
+mlir::OwningOpRef<mlir::ModuleOp>
+importOnnxFile(llvm::StringRef path, mlir::MLIRContext &context,
+               const ImportOptions &options = {});
+
+/// The same for a serialised model, which cannot have external data.
+mlir::OwningOpRef<mlir::ModuleOp>
+importOnnxBytes(llvm::StringRef bytes, mlir::MLIRContext &context,
+                const ImportOptions &options = {});
+
+} // namespace rabbet
+
+#endif // RABBET_IMPORT_ONNX_IMPORT_H
