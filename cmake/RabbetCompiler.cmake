@@ -62,3 +62,22 @@ function(rabbet_tablegen source output)
   add_custom_target(${name} DEPENDS ${path})
   add_dependencies(rabbet-compiler ${name})
 endfunction()
+
+# The classes and the reference page of the dialect in <name>Ops.td.
+function(rabbet_dialect name mnemonic)
+  set(source ${name}Ops.td)
+  rabbet_tablegen(${source} ${name}Dialect.h.inc -gen-dialect-decls -dialect=${mnemonic})
+  rabbet_tablegen(${source} ${name}Dialect.cpp.inc -gen-dialect-defs -dialect=${mnemonic})
+  rabbet_tablegen(${source} ${name}Attributes.h.inc -gen-attrdef-decls)
+  rabbet_tablegen(${source} ${name}Attributes.cpp.inc -gen-attrdef-defs)
+  rabbet_tablegen(${source} ${name}Ops.h.inc -gen-op-decls)
+  rabbet_tablegen(${source} ${name}Ops.cpp.inc -gen-op-defs)
+  rabbet_tablegen(${source} ${mnemonic}-dialect.md -gen-dialect-doc -dialect=${mnemonic})
+endfunction()
+
+# The classes and the reference page of the passes in Passes.td.
+function(rabbet_passes name)
+  rabbet_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name ${name})
+  string(TOLOWER ${name} page)
+  rabbet_tablegen(Passes.td ${page}-passes.md -gen-pass-doc)
+endfunction()

@@ -1,0 +1,6 @@
+add_subdirectory(Backend/CPU)
+add_subdirectory(Conversion)
+add_subdirectory(Dialect/Graph/IR)
+add_subdirectory(Dialect/Graph/Transforms)
+add_subdirectory(Dialect/TIR/IR)
+add_subdirectory(Dialect/TIR/Transforms)

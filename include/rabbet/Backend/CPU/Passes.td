@@ -1,0 +1,6 @@
+#ifndef RABBET_BACKEND_CPU_PASSES_TD
+#define RABBET_BACKEND_CPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+#endif // RABBET_BACKEND_CPU_PASSES_TD

@@ -1,0 +1,6 @@
+#ifndef RABBET_CONVERSION_PASSES_TD
+#define RABBET_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+#endif // RABBET_CONVERSION_PASSES_TD

@@ -1,0 +1,44 @@
+#ifndef RABBET_DIALECT_GRAPH_IR_CONTRACTION_TD
+#define RABBET_DIALECT_GRAPH_IR_CONTRACTION_TD
+
+include "rabbet/Dialect/Graph/IR/GraphBase.td"
+
+def Graph_MatmulOp : Graph_Op<"matmul", Graph_Fusion<"Anchor",
+    "index == 0 ? OperandUse::Once : OperandUse::Packed">> {
+  let summary = "Matrix product over the last two axes";
+  let description = [{
+    `rhs` is a matrix, or has the rank of `lhs`; then their leading axes
+    broadcast as in `graph.add`. Narrow floats accumulate in `f32`.
+
+    ```mlir
+    %y = graph.matmul %a, %b : tensor<5x2x3xf32>, tensor<3x4xf32> -> tensor<5x2x4xf32>
+    ```
+  }];
+  let arguments = (ins Graph_NumberTensor:$lhs, Graph_NumberTensor:$rhs);
+}
+
+def Graph_AttentionOp : Graph_Op<"attention", Graph_Fusion<"Anchor",
+    "index < 3 ? OperandUse::Repeated : OperandUse::Recomputed">> {
+  let summary = "softmax(scale * query * key^T + mask) * value";
+  let description = [{
+    `query` is `[..., queries, depth]`, `key` is `[..., keys, depth]` and `value`
+    is `[..., keys, valueDepth]`, with equal leading sizes. The optional mask
+    broadcasts to `[..., queries, keys]`. A row whose scores are all minus
+    infinity gives NaN. If `guarded`, weights that would be NaN are zero.
+
+    ```mlir
+    %y = graph.attention %q, %k, %v scale 0.125 : tensor<2x5x64xf32>, tensor<2x7x64xf32>, tensor<2x7x32xf32> -> tensor<2x5x32xf32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[F16, BF16, F32]>:$query,
+                       Graph_FloatTensor:$key, Graph_FloatTensor:$value,
+                       Optional<Graph_FloatTensor>:$mask, F32Attr:$scale,
+                       UnitAttr:$guarded);
+  let assemblyFormat = [{
+    $query `,` $key `,` $value (`,` $mask^)? `scale` $scale
+    (`guarded` $guarded^)? attr-dict `:` type($query) `,` type($key) `,`
+    type($value) (`,` type($mask)^)? `->` type($result)
+  }];
+}
+
+#endif // RABBET_DIALECT_GRAPH_IR_CONTRACTION_TD

@@ -1,0 +1,34 @@
+#ifndef RABBET_DIALECT_GRAPH_IR_STRUCTURE_TD
+#define RABBET_DIALECT_GRAPH_IR_STRUCTURE_TD
+
+include "rabbet/Dialect/Graph/IR/GraphBase.td"
+
+def Graph_GroupOp : Op<Graph_Dialect, "group",
+    [RecursiveMemoryEffects, SingleBlock, NoRegionArguments]> {
+  let summary = "Ops that become one kernel";
+  let description = [{
+    Only the yielded value is stored. A group holds at most one anchor, such as
+    a convolution, whose result reaches the end element by element.
+
+    ```mlir
+    %y = graph.group : tensor<4xf32> {
+      %sum = graph.add %a, %b : tensor<4xf32>, tensor<4xf32> -> tensor<4xf32>
+      %relu = graph.relu %sum : tensor<4xf32>
+      graph.yield %relu : tensor<4xf32>
+    }
+    ```
+  }];
+  let results = (outs Graph_Tensor:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "attr-dict `:` type($result) $region";
+  let hasRegionVerifier = 1;
+}
+
+def Graph_YieldOp : Op<Graph_Dialect, "yield",
+    [Pure, Terminator, HasParent<"GroupOp">]> {
+  let summary = "The result of a group";
+  let arguments = (ins Graph_Tensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+#endif // RABBET_DIALECT_GRAPH_IR_STRUCTURE_TD

@@ -1,0 +1,89 @@
+#ifndef RABBET_DIALECT_TIR_IR_HOST_TD
+#define RABBET_DIALECT_TIR_IR_HOST_TD
+
+include "rabbet/Dialect/TIR/IR/TIRBase.td"
+
+def TIR_CallOp : TIR_Op<"call", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a kernel";
+  let description = [{
+    The kernel takes the sizes, the inputs and the outputs, in that order. It
+    writes all of each output, which overlaps no other operand. `flops` counts
+    the direct algorithm's arithmetic, for profiles.
+
+    ```mlir
+    tir.call @relu[%batch] ins(%x : memref<?xf32>) outs(%y : memref<?xf32>)
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Index>:$sizes,
+      Arg<Variadic<TIR_Buffer>, "", [MemRead]>:$inputs,
+      Arg<Variadic<TIR_Buffer>, "", [MemWrite]>:$outputs,
+      Optional<Index>:$flops);
+  let assemblyFormat = [{
+    $kernel (`` `[` $sizes^ `]`)? (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)` (`flops` $flops^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getKernelOperands() {
+      return getOperands().drop_back(getFlops() ? 1 : 0);
+    }
+  }];
+}
+
+def TIR_WeightOp : TIR_Op<"weight", [Pure]> {
+  let summary = "A constant buffer";
+  let description = [{
+    ```mlir
+    %w = tir.weight dense_resource<w0> : tensor<64x3xf32> as memref<?xf32>
+    ```
+  }];
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs TIR_Buffer:$result);
+  let assemblyFormat = "$value attr-dict `as` type($result)";
+  let hasVerifier = 1;
+}
+
+def TIR_OutputOp : TIR_Op<"output"> {
+  let summary = "The buffer of one of the model's outputs, given its sizes";
+  let description = [{
+    ```mlir
+    %y = tir.output 0 [%batch, %c1000] : memref<?xf32>
+    ```
+  }];
+  let arguments = (ins I64Attr:$index, Variadic<Index>:$sizes);
+  let results = (outs TIR_Buffer:$result);
+  let assemblyFormat = "$index ` ` `[` $sizes `]` attr-dict `:` type($result)";
+}
+
+def TIR_ArenaOp : TIR_Op<"arena"> {
+  let summary = "The session's memory for planned buffers";
+  let description = [{
+    `memref.view` cuts it up.
+
+    ```mlir
+    %arena = tir.arena %bytes : memref<?xi8>
+    ```
+  }];
+  let arguments = (ins Index:$bytes);
+  let results = (outs MemRefRankOf<[I8], [1]>:$result);
+  let assemblyFormat = "$bytes attr-dict `:` type($result)";
+}
+
+def TIR_CheckOp : TIR_Op<"check"> {
+  let summary = "Fails the run unless a condition holds";
+  let description = [{
+    Each `{}` in the message stands for the next value. The host function stops
+    at once. A kernel carries on, so it must stay safe either way.
+
+    ```mlir
+    tir.check %fits, "index {} is outside an axis of {}" (%index, %size)
+    ```
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<Index>:$values);
+  let assemblyFormat =
+      "$condition `,` $message (` ` `(` $values^ `)`)? attr-dict";
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+#endif // RABBET_DIALECT_TIR_IR_HOST_TD

@@ -1,0 +1,15 @@
+rabbet_compiler_sources(
+  Builders.cpp
+  Contraction.cpp
+  Convolution.cpp
+  Dialect.cpp
+  Elementwise.cpp
+  Gather.cpp
+  Layout.cpp
+  Movement.cpp
+  Reduction.cpp
+  ShapeFunction.cpp
+  Size.cpp
+  SizeSyntax.cpp
+  Source.cpp
+  Structure.cpp)

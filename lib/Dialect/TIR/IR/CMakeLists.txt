@@ -1,0 +1,1 @@
+rabbet_compiler_sources(Contraction.cpp Dialect.cpp Host.cpp Kernel.cpp)
