@@ -1,8 +1,13 @@
+import contextlib
+import os
 import tempfile
 import zlib
 
 import numpy as np
 import pytest
+
+from devtool.shell import DevError
+from zoo import catalog
 
 pytest.register_assert_rewrite("support")
 
@@ -15,3 +20,37 @@ def isolate(request, tmp_path, monkeypatch):
     seed = zlib.crc32(request.node.name.encode())
     support.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "fetched" in item.fixturenames:
+            item.add_marker(pytest.mark.models)
+
+
+@pytest.fixture(scope="session")
+def fetched(request):
+    """Returns a function that gives the path of a model of the zoo.
+
+    What the selected tests name is fetched at once, since the exporters are slow to start.
+    """
+    calls = [item.callspec for item in request.session.items if hasattr(item, "callspec")]
+    with contextlib.suppress(DevError):
+        catalog.fetch(*(call.params["zoo_model"] for call in calls if "zoo_model" in call.params))
+
+    def path(name):
+        try:
+            return catalog.model_path(name)
+        except DevError:
+            if os.environ.get("CI"):
+                raise
+            pytest.skip(f"could not fetch or export {name}")
+
+    return path
+
+
+@pytest.fixture
+def zoo_model(request, fetched):
+    """The path of the model that `support.with_models` names."""
+    return fetched(request.param)

@@ -4,7 +4,6 @@ check("y = Conv<pads=[1,1,1,1]>(x, w)", {"x": rand(1, 3, 7, 5)}, {"w": rand(4, 3
 """
 
 import json
-import os
 import shlex
 import subprocess
 import tempfile
@@ -12,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 
+from devtool.shell import BUILD
 from zoo.reference import TOLERANCE, error, reference
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("RABBET_BUILD_DIR", ROOT / "build")).resolve()
 
 # conftest.py seeds it from each test's name, so a test sees the same data when run alone.
 rng = np.random.default_rng(0)
@@ -32,6 +32,11 @@ def f32(value):
 
 def i64(value):
     return np.array(value, np.int64)
+
+
+def with_models(*names):
+    """Runs a test once for each named model of the zoo, whose path it gets as `zoo_model`."""
+    return pytest.mark.parametrize("zoo_model", names, indirect=True)
 
 
 def make_model(body, inputs, weights=None, *, outputs=("y",), opset=17, shapes=None):

@@ -1,0 +1,60 @@
+"""tools/dev and the benchmark harness."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from bench.workload import run_reference
+from devtool import install
+from devtool.shell import PYTHON_ENV
+from support import ROOT, make_model, rand, save, with_models
+
+
+def dev(*arguments):
+    command = [sys.executable, "-S", ROOT / "tools" / "dev", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_env_puts_rabbet_on_the_path():
+    script = f"{dev('env').stdout}\nrabbet --version"
+    assert "rabbet" in subprocess.check_output(["sh", "-c", script], text=True).lower()
+
+
+def test_demo_of_a_missing_file():
+    done = dev("demo", "missing.onnx")
+    assert (done.returncode, done.stderr) == (1, "error: there is no file 'missing.onnx'\n")
+
+
+@pytest.mark.parametrize(("version", "installs"), [("1.0", False), ("0.9", True)])
+def test_pip_runs_only_when_a_pin_is_not_met(version, installs, tmp_path, monkeypatch):
+    (tmp_path / "outer.txt").write_text("# A comment.\n-r inner.txt\n")
+    (tmp_path / "inner.txt").write_text("Some-Package==1.0\n")
+    for path in ("bin/python", "bin/pip", f"lib/p/site-packages/some_package-{version}.dist-info"):
+        (tmp_path / path).mkdir(parents=True)
+    commands = []
+    monkeypatch.setattr(install, "REQUIREMENTS", tmp_path)
+    monkeypatch.setattr(install, "run", lambda *command: commands.append(command))
+    install.install_python_packages(tmp_path, "outer.txt")
+    assert len(commands) == installs
+
+
+def test_bench_counts_flops(tmp_path):
+    inputs = {"x": rand(1, 4, 5, 5)}
+    weights = {"w": rand(6, 2, 3, 3), "m": rand(3, 7), "g": rand(10, 126)}
+    body = "c = Conv<group=2>(x, w) p = MatMul(c, m) f = Flatten(p) y = Gemm<transB=1>(f, g)"
+    _, flops = run_reference(save(make_model(body, inputs, weights)), inputs, tmp_path)
+    assert flops == 2 * (54 * 18 + 126 * 3 + 10 * 126)
+
+
+@with_models("attention")
+def test_bench_fails_when_results_are_off(zoo_model):
+    options = ["attention-512", "--threads", "1", "--rounds", "1", "--tolerance", "0"]
+    command = [sys.executable, "-m", "bench", *options]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env={**os.environ, **PYTHON_ENV}, check=False
+    )
+    assert done.returncode == 1
+    assert "attention-512: the error" in done.stderr
+    assert done.stdout.count("| attention-512 ") == 2
