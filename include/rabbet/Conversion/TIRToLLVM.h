@@ -1,0 +1,39 @@
+// What `tir-to-llvm` leaves on a module besides code.
+
+#ifndef RABBET_CONVERSION_TIRTOLLVM_H
+#define RABBET_CONVERSION_TIRTOLLVM_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace rabbet {
+
+/// A weight and its place in the section that the entry function is given.
+struct PlacedWeight {
+  int64_t offset;
+  mlir::ElementsAttr value;
+};
+
+/// What `abi::Host::beginStep` announces. The strings belong to the context.
+struct ProfileStep {
+  llvm::StringRef kernel;
+  llvm::SmallVector<llvm::StringRef> nodes;
+};
+
+/// By rising offset, each aligned to `abi::alignment`. Both getters report an
+/// error if the module has not been through `tir-to-llvm`.
+mlir::FailureOr<llvm::SmallVector<PlacedWeight>>
+getPlacedWeights(mlir::ModuleOp module);
+mlir::FailureOr<llvm::SmallVector<ProfileStep>>
+getProfileSteps(mlir::ModuleOp module);
+
+void setPlacedWeights(mlir::ModuleOp module,
+                      llvm::ArrayRef<PlacedWeight> weights);
+void setProfileSteps(mlir::ModuleOp module, llvm::ArrayRef<ProfileStep> steps);
+
+/// The exported `abi::Entry` that a host function becomes: `rabbet_main` for
+/// `@main`.
+std::string getEntryName(llvm::StringRef hostFunction);
+
+} // namespace rabbet
+
+#endif // RABBET_CONVERSION_TIRTOLLVM_H
