@@ -1,0 +1,53 @@
+# The runtime holds no LLVM. Its two libraries are used as headers only, so it
+# needs nothing at run time but the C and C++ standard libraries.
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_library(rabbet-runtime-static STATIC
+  Artifact.cpp
+  Buffer.cpp
+  CApi.cpp
+  Cpu.cpp
+  Description.cpp
+  DescriptionJson.cpp
+  Executor.cpp
+  Files.cpp
+  Inputs.cpp
+  Model.cpp
+  Session.cpp
+  SharedObject.cpp
+  System.cpp
+  Tensor.cpp
+  Text.cpp
+  ThreadPool.cpp)
+set_target_properties(rabbet-runtime-static PROPERTIES
+  OUTPUT_NAME rabbet-runtime
+  ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
+  CXX_VISIBILITY_PRESET hidden)
+target_include_directories(rabbet-runtime-static PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(rabbet-runtime-static SYSTEM PRIVATE
+  ${XXHASH_INCLUDE_DIR})
+target_link_libraries(rabbet-runtime-static PRIVATE
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads
+  ${CMAKE_DL_LIBS})
+target_compile_options(rabbet-runtime-static PRIVATE -fno-exceptions
+  $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(CApi.cpp PROPERTIES
+  COMPILE_DEFINITIONS RABBET_VERSION="${PROJECT_VERSION}")
+
+add_library(rabbet-runtime SHARED $<TARGET_OBJECTS:rabbet-runtime-static>)
+set_target_properties(rabbet-runtime PROPERTIES
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINKER_LANGUAGE CXX
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(rabbet-runtime INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(rabbet-runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(rabbet-runtime PRIVATE
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+if(TARGET rabbet-compiler)
+  target_link_libraries(rabbet-compiler PRIVATE rabbet-runtime-static)
+endif()

@@ -1,0 +1,51 @@
+// Builds the text of messages.
+
+#ifndef RABBET_RUNTIME_TEXT_H
+#define RABBET_RUNTIME_TEXT_H
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace rabbet::runtime {
+
+inline void appendPart(std::string &text, std::string_view part) {
+  text += part;
+}
+
+void appendPart(std::string &text, std::integral auto part) {
+  text += std::to_string(part);
+}
+
+/// Strings and integers, one after another.
+template <typename... Parts>
+std::string concat(const Parts &...parts) {
+  std::string text;
+  (appendPart(text, parts), ...);
+  return text;
+}
+
+/// What `format` makes of each item, separated by commas.
+template <typename Range, typename Format>
+std::string join(const Range &items, Format format) {
+  std::string text;
+  std::string_view separator;
+  for (const auto &item : items) {
+    text += concat(separator, format(item));
+    separator = ", ";
+  }
+  return text;
+}
+
+template <typename Range>
+std::string join(const Range &items) {
+  return join(items, [](const auto &item) { return concat(item); });
+}
+
+/// "512 bytes", "1.5 MiB"
+std::string formatBytes(uint64_t bytes);
+
+} // namespace rabbet::runtime
+
+#endif // RABBET_RUNTIME_TEXT_H

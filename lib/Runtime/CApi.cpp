@@ -1,0 +1,191 @@
+#include "rabbet-c/runtime.h"
+
+#include "rabbet/Runtime/Session.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <deque>
+#include <mutex>
+
+using namespace rabbet::runtime;
+
+static_assert(RABBET_RUN_FAILED == static_cast<int>(ErrorCode::RunFailed));
+static_assert(RABBET_BFLOAT16 == static_cast<int>(DType::BFloat16));
+
+// NOLINTBEGIN(readability-identifier-naming): these are the C API's names.
+
+struct rabbet_model {
+  explicit rabbet_model(std::shared_ptr<const Model> loaded)
+      : model(std::move(loaded)),
+        inputs(describe(model->getDescription().inputs)),
+        outputs(describe(model->getDescription().outputs)) {}
+
+  std::vector<rabbet_tensor>
+  describe(std::span<const TensorDescription> tensors) {
+    std::vector<rabbet_tensor> described;
+    for (const TensorDescription &tensor : tensors) {
+      std::vector<int64_t> &sizes = allSizes.emplace_back();
+      for (const Size &size : tensor.sizes) {
+        const auto *fixed = std::get_if<int64_t>(&size);
+        sizes.push_back(fixed ? *fixed : -1);
+      }
+      described.push_back({tensor.name.c_str(),
+                           static_cast<rabbet_dtype>(tensor.dtype),
+                           sizes.size(), sizes.data(), nullptr});
+    }
+    return described;
+  }
+
+  std::shared_ptr<const Model> model;
+  std::deque<std::vector<int64_t>> allSizes;
+  std::vector<rabbet_tensor> inputs;
+  std::vector<rabbet_tensor> outputs;
+  mutable std::once_flag jsonMade;
+  mutable std::string json;
+};
+
+struct rabbet_session {
+  Session session;
+};
+
+// NOLINTEND(readability-identifier-naming)
+
+namespace {
+
+thread_local std::string lastError;
+
+rabbet_status report(const Status &status) {
+  if (!status.ok())
+    lastError = status.message;
+  return static_cast<rabbet_status>(status.code);
+}
+
+rabbet_status invalidArgument(std::string message) {
+  return report({ErrorCode::InvalidArgument, std::move(message)});
+}
+
+rabbet_status nullArgument(std::string_view function) {
+  return invalidArgument(concat(function, " was given a null pointer"));
+}
+
+rabbet_status wrap(Result<std::shared_ptr<const Model>> loaded,
+                   rabbet_model **model) {
+  if (loaded.ok())
+    *model = new rabbet_model(std::move(*loaded));
+  return report(loaded.status());
+}
+
+const rabbet_tensor *list(const std::vector<rabbet_tensor> *tensors,
+                          size_t *count) {
+  if (count)
+    *count = tensors ? tensors->size() : 0;
+  return tensors ? tensors->data() : nullptr;
+}
+
+} // namespace
+
+const char *rabbet_version() { return RABBET_VERSION; }
+
+const char *rabbet_last_error() { return lastError.c_str(); }
+
+rabbet_status rabbet_model_load(const char *path, rabbet_model **model) {
+  if (model)
+    *model = nullptr;
+  if (!path || !model)
+    return nullArgument(__func__);
+  return wrap(Model::load(path), model);
+}
+
+rabbet_status rabbet_model_load_memory(const void *bytes, size_t size,
+                                       rabbet_model **model) {
+  if (model)
+    *model = nullptr;
+  if (!bytes || !model)
+    return nullArgument(__func__);
+  Result<FileContents> contents =
+      FileContents::copy({static_cast<const char *>(bytes), size});
+  if (!contents.ok())
+    return report(contents.status());
+  return wrap(Model::load(std::move(*contents), "the model in memory"), model);
+}
+
+void rabbet_model_free(rabbet_model *model) { delete model; }
+
+const rabbet_tensor *rabbet_model_inputs(const rabbet_model *model,
+                                         size_t *count) {
+  return list(model ? &model->inputs : nullptr, count);
+}
+
+const rabbet_tensor *rabbet_model_outputs(const rabbet_model *model,
+                                          size_t *count) {
+  return list(model ? &model->outputs : nullptr, count);
+}
+
+const char *rabbet_model_description(const rabbet_model *model) {
+  if (!model)
+    return nullptr;
+  std::call_once(model->jsonMade,
+                 [&] { model->json = toJson(model->model->getDescription()); });
+  return model->json.c_str();
+}
+
+rabbet_status rabbet_session_create(const rabbet_model *model,
+                                    const rabbet_session_options *options,
+                                    rabbet_session **session) {
+  if (session)
+    *session = nullptr;
+  if (!model || !session)
+    return nullArgument(__func__);
+  int threads = options ? options->threads : 0;
+  if (threads < 0 || threads > Executor::maxThreads)
+    return invalidArgument(concat("threads must be between 0 and ",
+                                  Executor::maxThreads, ", not ", threads));
+  *session = new rabbet_session{Session(model->model, {.threads = threads})};
+  return RABBET_OK;
+}
+
+void rabbet_session_free(rabbet_session *session) { delete session; }
+
+rabbet_status rabbet_session_set_output(rabbet_session *session, size_t index,
+                                        void *buffer, size_t capacity) {
+  if (!session)
+    return nullArgument(__func__);
+  return report(session->session.setOutputBuffer(
+      index, {static_cast<char *>(buffer), buffer ? capacity : 0}));
+}
+
+rabbet_status rabbet_session_run(rabbet_session *session,
+                                 const rabbet_tensor *inputs, size_t count) {
+  if (!session || (!inputs && count > 0))
+    return nullArgument(__func__);
+  const std::vector<TensorDescription> &described =
+      session->session.getDescription().inputs;
+  if (count > described.size())
+    return invalidArgument(concat(count,
+                                  " inputs were given, but the model takes ",
+                                  formatNames(described)));
+
+  std::vector<NamedTensor> tensors;
+  tensors.reserve(count);
+  for (const rabbet_tensor &input : std::span(inputs, count)) {
+    if (!input.sizes && input.rank > 0)
+      return nullArgument(__func__);
+    std::string_view name = described[tensors.size()].name;
+    tensors.push_back({input.name ? input.name : name,
+                       {static_cast<DType>(input.dtype),
+                        {input.sizes, input.rank},
+                        input.data}});
+  }
+  return report(session->session.run(tensors));
+}
+
+rabbet_status rabbet_session_output(const rabbet_session *session, size_t index,
+                                    rabbet_tensor *output) {
+  if (!session || !output)
+    return nullArgument(__func__);
+  Result<TensorView> view = session->session.getOutput(index);
+  if (view.ok())
+    *output = {session->session.getDescription().outputs[index].name.c_str(),
+               static_cast<rabbet_dtype>(view->dtype), view->sizes.size(),
+               view->sizes.data(), view->data};
+  return report(view.status());
+}

@@ -1,0 +1,19 @@
+// What this machine's CPU can run, by LLVM's names.
+
+#ifndef RABBET_LIB_RUNTIME_CPU_H
+#define RABBET_LIB_RUNTIME_CPU_H
+
+#include <string_view>
+
+namespace rabbet::runtime {
+
+/// "x86_64" or "aarch64".
+std::string_view getHostArchitecture();
+
+/// Knows the features that LLVM may use for ordinary code. Any other name is
+/// not lacking: CPU models bring many that virtual machines hide.
+bool hostLacksFeature(std::string_view name);
+
+} // namespace rabbet::runtime
+
+#endif // RABBET_LIB_RUNTIME_CPU_H

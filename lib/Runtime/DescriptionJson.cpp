@@ -1,0 +1,143 @@
+// The description as JSON. One list of fields per struct serves both ways.
+
+#include "rabbet/Runtime/Description.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <nlohmann/json.hpp>
+
+namespace rabbet::runtime {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename T, typename Struct>
+concept Is = std::same_as<std::remove_const_t<T>, Struct>;
+
+void forEachField(Is<TensorDescription> auto &tensor, auto visit) {
+  visit("name", tensor.name);
+  visit("dtype", tensor.dtype);
+  visit("shape", tensor.sizes);
+}
+
+void forEachField(Is<NodeDescription> auto &node, auto visit) {
+  visit("name", node.name);
+  visit("op", node.op);
+  visit("target", node.target);
+  visit("dtype", node.dtype);
+  visit("layout", node.layout);
+  visit("reason", node.reason);
+}
+
+void forEachField(Is<StepDescription> auto &step, auto visit) {
+  visit("kernel", step.kernel);
+  visit("nodes", step.nodes);
+}
+
+void forEachField(Is<Description> auto &description, auto visit) {
+  visit("inputs", description.inputs);
+  visit("outputs", description.outputs);
+  visit("symbols", description.symbols);
+  visit("targets", description.targets);
+  visit("triple", description.triple);
+  visit("cpu_features", description.cpuFeatures);
+  visit("nodes", description.nodes);
+  visit("steps", description.steps);
+}
+
+struct Writer {
+  static Json write(const std::string &text) { return text; }
+  static Json write(DType dtype) { return getName(dtype); }
+
+  static Json write(const Size &size) {
+    return std::visit([](const auto &value) { return Json(value); }, size);
+  }
+
+  template <typename T>
+  static Json write(const std::vector<T> &items) {
+    Json array = Json::array();
+    for (const T &item : items)
+      array.push_back(write(item));
+    return array;
+  }
+
+  template <typename Struct>
+  static Json write(const Struct &value) {
+    Json object = Json::object();
+    forEachField(value, [&](const char *key, const auto &field) {
+      object[key] = write(field);
+    });
+    return object;
+  }
+};
+
+/// Unknown keys are skipped, so that later writers can add some.
+struct Reader {
+  bool read(const nlohmann::json &json, std::string &text) {
+    if (!json.is_string())
+      return false;
+    text = json.get<std::string>();
+    return true;
+  }
+
+  bool read(const nlohmann::json &json, DType &dtype) {
+    std::string name;
+    std::optional<DType> parsed =
+        read(json, name) ? parseDType(name) : std::nullopt;
+    dtype = parsed.value_or(dtype);
+    return parsed.has_value();
+  }
+
+  bool read(const nlohmann::json &json, Size &size) {
+    if (!json.is_number_integer())
+      return read(json, size.emplace<std::string>());
+    size = json.get<int64_t>();
+    return true;
+  }
+
+  template <typename T>
+  bool read(const nlohmann::json &json, std::vector<T> &items) {
+    if (!json.is_array())
+      return false;
+    for (const nlohmann::json &item : json)
+      if (!read(item, items.emplace_back()))
+        return false;
+    return true;
+  }
+
+  template <typename Struct>
+  bool read(const nlohmann::json &json, Struct &value) {
+    forEachField(value, [&](const char *key, auto &field) {
+      auto found = json.find(key);
+      if ((found == json.end() || !read(*found, field)) && !badKey)
+        badKey = key;
+    });
+    return !badKey;
+  }
+
+  const char *badKey = nullptr;
+};
+
+} // namespace
+
+std::string toJson(const Description &description) {
+  // ONNX's names need not be valid UTF-8.
+  return Writer::write(description)
+      .dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+Result<Description> parseDescription(std::string_view json) {
+  auto parsed =
+      nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
+  if (!parsed.is_object())
+    return Status{ErrorCode::InvalidArtifact, "it is not a JSON object"};
+
+  Description description;
+  if (Reader reader; !reader.read(parsed, description))
+    return Status{ErrorCode::InvalidArtifact,
+                  concat("'", reader.badKey, "' is missing or malformed")};
+  if (Status status = verify(description); !status.ok())
+    return status;
+  return description;
+}
+
+} // namespace rabbet::runtime

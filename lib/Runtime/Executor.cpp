@@ -1,0 +1,134 @@
+#include "rabbet/Runtime/Executor.h"
+
+#include "System.h"
+#include "ThreadPool.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace rabbet::runtime {
+namespace {
+
+std::string formatFailure(std::string_view message, const int64_t *values) {
+  std::string text;
+  for (size_t hole;
+       values && (hole = message.find("{}")) != std::string_view::npos;
+       message.remove_prefix(hole + 2))
+    text += concat(message.substr(0, hole), *values++);
+  return text += message;
+}
+
+} // namespace
+
+Executor::Executor(int threadCount) : abi::Host() {
+  version = abi::version;
+  threads =
+      std::min(threadCount > 0 ? threadCount : countUsableCpus(), maxThreads);
+  parallelFor = [](abi::Host *host, abi::Task task, const void *captures,
+                   int64_t count, int64_t scratchBytes) -> int32_t {
+    Executor &self = from(host);
+    if (!self.failed && count > 0)
+      self.runLoop(task, captures, count, scratchBytes);
+    return self.failed;
+  };
+  reserveArena = [](abi::Host *host, int64_t bytes) {
+    Executor &self = from(host);
+    return self.reserve(self.arena, bytes, Buffer::Pages::Huge,
+                        "the model's working memory");
+  };
+  reserveOutput = [](abi::Host *host, int64_t index, const int64_t *sizes) {
+    return from(host).provideOutput(index, sizes);
+  };
+  fail = [](abi::Host *host, const char *message, const int64_t *values) {
+    // Every element of a tensor may be wrong.
+    if (Executor &self = from(host); !self.failed)
+      self.reportFailure(ErrorCode::RunFailed, formatFailure(message, values));
+  };
+  beginStep = [](abi::Host *host, int64_t step, int64_t flops) {
+    from(host).noteStep(step, flops);
+  };
+}
+
+Executor::~Executor() = default;
+
+Executor &Executor::from(abi::Host *host) {
+  return *static_cast<Executor *>(host);
+}
+
+Status Executor::finish(int32_t exitCode) {
+  if (exitCode != 0)
+    reportFailure(ErrorCode::RunFailed,
+                  concat("the generated code failed with status ", exitCode));
+  failed = false;
+  freshBytes = 0;
+  return std::exchange(failure, {});
+}
+
+void *Executor::provideOutput(int64_t index, const int64_t *sizes) {
+  reportFailure(ErrorCode::RunFailed,
+                concat("the generated code asked for output ", index,
+                       ", which does not exist"));
+  return nullptr;
+}
+
+void Executor::reportFailure(ErrorCode code, std::string message) {
+  if (!failed.exchange(true))
+    failure = {code, std::move(message)};
+}
+
+void *Executor::reserve(Buffer &buffer, int64_t bytes, Buffer::Pages pages,
+                        std::string_view purpose) {
+  // Generated code saturates a size that overflows.
+  bool overflowed = bytes < 0 || bytes == INT64_MAX;
+  if (!overflowed) {
+    auto needed = static_cast<uint64_t>(bytes);
+    if (buffer && needed <= buffer.size())
+      return buffer.data();
+
+    // A cache grows by a token a run: do not allocate for each of them.
+    uint64_t roomy = std::max(needed, buffer.size() + buffer.size() / 2);
+    buffer = {};
+    if (fitsInMemory(freshBytes + needed)) {
+      buffer = Buffer::allocate(roomy, pages);
+      if (!buffer)
+        buffer = Buffer::allocate(needed, pages);
+    }
+    if (buffer) {
+      freshBytes += needed;
+      return buffer.data();
+    }
+  }
+  reportFailure(ErrorCode::OutOfMemory,
+                concat("cannot allocate ",
+                       overflowed ? "more than 8 EiB" : formatBytes(bytes),
+                       " for ", purpose, "; try smaller inputs"));
+  return nullptr;
+}
+
+void Executor::runLoop(abi::Task task, const void *captures, int64_t count,
+                       int64_t scratchBytes) {
+  // Prefetchers stop at a page's end, so workers leave each other's lines
+  // alone.
+  constexpr int64_t page = 4096;
+  int64_t workers = std::min(threads, count);
+  int64_t stride = 0, total = INT64_MAX;
+  if (scratchBytes >= 0 && scratchBytes < INT64_MAX / maxThreads - 2 * page) {
+    stride = (scratchBytes / page + 2) * page;
+    total = stride * workers;
+  }
+  void *memory = reserve(scratch, total, Buffer::Pages::Huge,
+                         "the threads' scratch memory");
+  if (!memory)
+    return;
+
+  Loop loop = {task, captures, count, static_cast<char *>(memory),
+               static_cast<size_t>(stride)};
+  if (workers == 1)
+    return runSerially(loop);
+  if (!pool || pool->isOrphaned())
+    pool = std::make_unique<ThreadPool>(threads);
+  pool->run(loop);
+}
+
+} // namespace rabbet::runtime

@@ -1,0 +1,184 @@
+#include "rabbet/Runtime/Session.h"
+
+#include "rabbet/Runtime/Text.h"
+
+namespace rabbet::runtime {
+namespace {
+
+bool overlap(std::span<const char> first, std::span<const char> second) {
+  std::less<> before;
+  return !first.empty() && !second.empty() &&
+         before(first.data(), second.data() + second.size()) &&
+         before(second.data(), first.data() + first.size());
+}
+
+/// The first of the inputs, all checked, that lies in `memory`.
+const NamedTensor *findInputIn(std::span<const char> memory,
+                               std::span<const NamedTensor> inputs) {
+  if (memory.empty())
+    return nullptr;
+  for (const NamedTensor &input : inputs) {
+    const auto &[dtype, sizes, data] = input.tensor;
+    if (overlap(memory, {static_cast<const char *>(data),
+                         getTensorBytes(dtype, sizes).value_or(0)}))
+      return &input;
+  }
+  return nullptr;
+}
+
+Status invalidArgument(std::string message) {
+  return {ErrorCode::InvalidArgument, std::move(message)};
+}
+
+Status noSuchOutput(size_t index, size_t count) {
+  return invalidArgument(
+      concat("there is no output ", index, ": the model has ", count));
+}
+
+} // namespace
+
+Session::Session(std::shared_ptr<const Model> model,
+                 const SessionOptions &options)
+    : Executor(options.threads), model(std::move(model)),
+      outputs(getDescription().outputs.size()) {}
+
+Status Session::run(std::span<const NamedTensor> inputs) {
+  Status status = execute(inputs);
+  hasOutputs = status.ok();
+  return status;
+}
+
+Status Session::run(std::span<const NamedTensor> inputs,
+                    std::vector<StepProfile> &profile) {
+  profile.resize(getDescription().steps.size());
+  activeProfile = profile;
+  Status status = run(inputs);
+  activeProfile = {};
+  return status;
+}
+
+Status Session::execute(std::span<const NamedTensor> inputs) {
+  const Description &description = getDescription();
+  Result<Arguments> arguments = bindInputs(description, inputs);
+  if (!arguments.ok())
+    return arguments.status();
+
+  std::vector<const void *> pointers;
+  pointers.reserve(description.inputs.size());
+  for (const TensorView *tensor : arguments->inputs) {
+    if (!tensor)
+      return invalidArgument(concat(
+          "input '", description.inputs[pointers.size()].name,
+          "' is missing; the model takes ", formatNames(description.inputs)));
+    pointers.push_back(tensor->data);
+  }
+  if (Status status = keepOutputsApart(inputs); !status.ok())
+    return status;
+
+  for (Output &output : outputs)
+    output.data = nullptr;
+  int32_t exitCode =
+      model->call(getHost(), arguments->symbols.data(), pointers.data());
+  noteStep(-1, 0);
+  if (Status status = finish(exitCode); !status.ok())
+    return status;
+
+  for (size_t index = 0; index < outputs.size(); ++index)
+    if (!outputs[index].data)
+      return {ErrorCode::RunFailed,
+              concat("the generated code did not produce output '",
+                     description.outputs[index].name, "'")};
+  return {};
+}
+
+Status Session::keepOutputsApart(std::span<const NamedTensor> inputs) {
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    Output &output = outputs[index];
+    if (findInputIn(output.owned.bytes(), inputs))
+      std::swap(output.owned, output.spare);
+    std::span<char> memory =
+        output.callerMemory.data() ? output.callerMemory : output.owned.bytes();
+    if (const NamedTensor *input = findInputIn(memory, inputs))
+      return invalidArgument(concat(
+          "input '", input->name, "' lies in the buffer of output '",
+          getDescription().outputs[index].name, "'; give each its own memory"));
+    for (size_t other = 0; other < index && output.callerMemory.data(); ++other)
+      if (overlap(memory, outputs[other].callerMemory))
+        return invalidArgument(concat(
+            "the buffers of outputs '", getDescription().outputs[other].name,
+            "' and '", getDescription().outputs[index].name, "' overlap"));
+  }
+  return {};
+}
+
+void *Session::provideOutput(int64_t index, const int64_t *sizes) {
+  if (static_cast<uint64_t>(index) >= outputs.size())
+    return Executor::provideOutput(index, sizes);
+  const TensorDescription &described = getDescription().outputs[index];
+  Output &output = outputs[index];
+  output.sizes.assign(sizes, sizes + described.sizes.size());
+  size_t bytes =
+      getTensorBytes(described.dtype, output.sizes).value_or(INT64_MAX);
+  auto describe = [&] {
+    return concat("output '", described.name, "' of shape ",
+                  formatSizes(output.sizes));
+  };
+
+  if (output.callerMemory.data()) {
+    if (bytes <= output.callerMemory.size())
+      return output.data = output.callerMemory.data();
+    reportFailure(ErrorCode::InvalidArgument,
+                  concat(describe(), " needs ", bytes,
+                         " bytes, but its buffer has ",
+                         output.callerMemory.size()));
+    return nullptr;
+  }
+  if (output.owned && bytes <= output.owned.size())
+    return output.data = output.owned.data();
+  return output.data = reserve(output.owned, static_cast<int64_t>(bytes),
+                               Buffer::Pages::Normal, describe());
+}
+
+void Session::noteStep(int64_t step, int64_t flops) {
+  if (activeProfile.empty())
+    return;
+  Clock::time_point now = Clock::now();
+  if (currentStep)
+    currentStep->seconds +=
+        std::chrono::duration<double>(now - stepStart).count();
+  currentStep = nullptr;
+  if (static_cast<uint64_t>(step) >= activeProfile.size())
+    return;
+  currentStep = &activeProfile[step];
+  currentStep->calls += 1;
+  currentStep->flops += static_cast<double>(flops);
+  stepStart = now;
+}
+
+Status Session::setOutputBuffer(size_t index, std::span<char> memory) {
+  if (index >= outputs.size())
+    return noSuchOutput(index, outputs.size());
+  const std::vector<TensorDescription> &described = getDescription().outputs;
+  size_t alignment = getElementBytes(described[index].dtype);
+  if (reinterpret_cast<uintptr_t>(memory.data()) % alignment != 0)
+    return invalidArgument(concat("the buffer of output '",
+                                  described[index].name, "' is not aligned to ",
+                                  alignment, " bytes"));
+  outputs[index].callerMemory = memory;
+  return {};
+}
+
+Result<TensorView> Session::getOutput(size_t index) const {
+  if (index >= outputs.size())
+    return noSuchOutput(index, outputs.size());
+  if (!hasOutputs)
+    return invalidArgument("there are no outputs until a run succeeds");
+  return TensorView{getDescription().outputs[index].dtype, outputs[index].sizes,
+                    outputs[index].data};
+}
+
+Buffer Session::takeOutput(size_t index) {
+  return std::move(outputs[index].owned);
+}
+
+} // namespace rabbet::runtime
