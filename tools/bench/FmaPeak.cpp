@@ -21,8 +21,8 @@ constexpr int kLanes = 4, kSums = 24;
 #else
 constexpr int kLanes = 4, kSums = 12;
 #endif
-constexpr int kSteps = 10'000'000;
-constexpr int kTrials = 12;
+constexpr int kSteps = 3'000'000;
+constexpr int kTrials = 80;
 
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 
