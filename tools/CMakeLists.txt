@@ -1,2 +1,3 @@
 add_subdirectory(bench)
+add_subdirectory(rabbet)
 add_subdirectory(rabbet-opt)

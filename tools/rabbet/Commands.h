@@ -1,0 +1,19 @@
+// The subcommands. Each takes the words after its name and returns the exit
+// status.
+
+#ifndef RABBET_TOOLS_RABBET_COMMANDS_H
+#define RABBET_TOOLS_RABBET_COMMANDS_H
+
+#include "Options.h"
+
+namespace rabbet::cli {
+
+int run(const Words &words);
+int inspect(const Words &words);
+
+/// Opens the compiler's library, and has it run `command`.
+int callCompiler(const std::string &command, const Words &words);
+
+} // namespace rabbet::cli
+
+#endif // RABBET_TOOLS_RABBET_COMMANDS_H

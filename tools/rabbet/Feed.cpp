@@ -1,0 +1,133 @@
+#include "Feed.h"
+
+#include "Console.h"
+#include "Elements.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <algorithm>
+#include <random>
+
+using namespace rabbet::runtime;
+
+namespace rabbet::cli {
+namespace {
+
+/// `np.save(f, x)` and `np.savez(f, x)` give the array no name of the user's.
+Status nameLoneArray(const Description &description, const std::string &path,
+                     std::vector<npz::Array> &arrays) {
+  if (arrays.size() != 1)
+    return {};
+  std::string &name = arrays.front().name;
+  if ((!name.empty() && name != "arr_0") ||
+      findTensor(description.inputs, name))
+    return {};
+  if (description.inputs.size() != 1)
+    return {ErrorCode::InvalidArgument,
+            concat("'", path, "' holds one unnamed array, but the model takes ",
+                   formatNames(description.inputs),
+                   "; name the arrays: np.savez(file, name=array, ...)")};
+  name = description.inputs.front().name;
+  return {};
+}
+
+/// Wider integers are mostly indices and masks, for which 0 and 1 are valid.
+float drawElement(DType dtype, std::mt19937 &generator) {
+  uint32_t bits = generator();
+  if (isFloat(dtype))
+    return static_cast<float>(bits >> 8) * 0x1p-23F - 1;
+  bool isByte = dtype == DType::Int8 || dtype == DType::UInt8;
+  return static_cast<float>(bits % (isByte ? 128 : 2));
+}
+
+Result<npz::Array> makeInput(const TensorDescription &input,
+                             std::vector<int64_t> sizes, FillMode mode,
+                             std::mt19937 &generator) {
+  std::optional<size_t> bytes = getTensorBytes(input.dtype, sizes);
+  npz::Array array = {input.name, input.dtype, std::move(sizes),
+                      bytes ? Buffer::allocate(*bytes) : Buffer()};
+  if (!array.data)
+    return Status{ErrorCode::OutOfMemory,
+                  concat("cannot allocate input '", input.name, "' of shape ",
+                         formatSizes(array.sizes))};
+  size_t count = countElements(array.view());
+  float constant = mode == FillMode::Ones ? 1 : 0;
+  for (size_t index = 0; index < count; ++index)
+    storeElement(input.dtype, array.data.data(), index,
+                 mode == FillMode::Random ? drawElement(input.dtype, generator)
+                                          : constant);
+  return array;
+}
+
+std::vector<int64_t> resolveSizes(const TensorDescription &input,
+                                  std::span<const std::string> symbols,
+                                  std::span<const int64_t> values) {
+  std::vector<int64_t> sizes;
+  for (const Size &size : input.sizes) {
+    const auto *symbol = std::get_if<std::string>(&size);
+    sizes.push_back(
+        symbol ? values[std::ranges::find(symbols, *symbol) - symbols.begin()]
+               : std::get<int64_t>(size));
+  }
+  return sizes;
+}
+
+} // namespace
+
+Result<std::vector<npz::Array>> gatherInputs(const Description &description,
+                                             const std::string &path,
+                                             std::optional<FillMode> fillMode) {
+  std::vector<npz::Array> arrays;
+  if (!path.empty()) {
+    Result<std::vector<npz::Array>> read = npz::read(path);
+    if (!read.ok())
+      return read.status();
+    arrays = std::move(*read);
+    if (Status status = nameLoneArray(description, path, arrays); !status.ok())
+      return status;
+  }
+
+  std::vector<NamedTensor> given = viewAll(arrays);
+  Result<Arguments> arguments = bindInputs(description, given);
+  if (!arguments.ok())
+    return arguments.status();
+
+  std::vector<std::string> assumed;
+  for (size_t index = 0; index < description.symbols.size(); ++index) {
+    if (arguments->symbols[index] >= 0)
+      continue;
+    arguments->symbols[index] = 1;
+    assumed.push_back(description.symbols[index] + " = 1");
+  }
+  if (!assumed.empty())
+    printNote(concat("taking ", join(assumed),
+                     "; give inputs with -i for other sizes"));
+
+  // The default seed, so that two runs can be compared.
+  std::mt19937 generator;
+  std::vector<TensorDescription> filled;
+  for (size_t index = 0; index < description.inputs.size(); ++index) {
+    if (arguments->inputs[index])
+      continue;
+    const TensorDescription &input = description.inputs[index];
+    Result<npz::Array> array = makeInput(
+        input, resolveSizes(input, description.symbols, arguments->symbols),
+        fillMode.value_or(FillMode::Random), generator);
+    if (!array.ok())
+      return array.status();
+    arrays.push_back(std::move(*array));
+    filled.push_back(input);
+  }
+  if (!filled.empty() && !fillMode)
+    printNote(concat("no values were given for ", formatNames(filled),
+                     "; using random ones"));
+  return arrays;
+}
+
+std::vector<NamedTensor> viewAll(std::span<const npz::Array> arrays) {
+  std::vector<NamedTensor> views;
+  for (const npz::Array &array : arrays)
+    views.push_back({array.name, array.view()});
+  return views;
+}
+
+} // namespace rabbet::cli

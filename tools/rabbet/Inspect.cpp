@@ -1,0 +1,90 @@
+#include "Commands.h"
+#include "Console.h"
+#include "rabbet/Runtime/Model.h"
+#include "rabbet/Runtime/Text.h"
+
+using namespace rabbet::runtime;
+
+namespace rabbet::cli {
+namespace {
+
+void printTensors(std::string_view title,
+                  std::span<const TensorDescription> tensors) {
+  print(concat(title, ":\n"));
+  Table table("lll");
+  for (const TensorDescription &tensor : tensors)
+    table.addRow(
+        {tensor.name, concat(getName(tensor.dtype)), formatSizes(tensor)});
+  table.print();
+}
+
+void printArtifact(const Artifact &artifact) {
+  const Description &description = artifact.description;
+  printTensors("inputs", description.inputs);
+  printTensors("outputs", description.outputs);
+
+  Status runsHere = checkRunsHere(description, "it");
+  print("artifact:\n");
+  Table summary("ll");
+  summary.addRow({"targets", join(description.targets)});
+  summary.addRow({"triple", description.triple});
+  summary.addRow(
+      {"runs here", runsHere.ok() ? "yes" : "no: " + runsHere.message});
+  summary.addRow({"code", formatBytes(artifact.code.size())});
+  summary.addRow({"weights", formatBytes(artifact.weights.size())});
+  summary.addRow({"steps", concat(description.steps.size())});
+  summary.print();
+
+  if (description.nodes.empty())
+    return;
+  print("nodes:\n");
+  Table nodes("llllll");
+  nodes.addRow({"name", "op", "target", "dtype", "layout", "reason"});
+  for (const NodeDescription &node : description.nodes)
+    nodes.addRow({node.name, node.op, node.target, node.dtype, node.layout,
+                  node.reason});
+  nodes.print();
+}
+
+} // namespace
+
+int inspect(const Words &words) {
+  constexpr std::string_view command = "rabbet inspect";
+  bool json = false;
+  const Option options[] = {
+      {"--json", "", "", "print one JSON object", setFlag(json)},
+  };
+  if (asksForHelp(words)) {
+    print("usage: rabbet inspect MODEL.rbt [options]\n\n"
+          "Checks a compiled model and describes it. None of its code runs.\n\n"
+          "options:\n");
+    printOptions(options);
+    return 0;
+  }
+
+  Result<Words> others = parseOptions(options, words);
+  if (!others.ok())
+    return reportUsage(command, others.status().message);
+  if (others->empty())
+    return reportUsage(command, "give a .rbt file to inspect");
+  for (const std::string &word : *others)
+    if (isFlag(word) || &word != &others->front())
+      return reportUsage(command, describeUnexpected(options, word));
+
+  const std::string &path = others->front();
+  Result<FileContents> contents = FileContents::open(path);
+  if (!contents.ok())
+    return reportError(contents.status());
+  Result<Artifact> artifact =
+      parseArtifact(contents->bytes(), concat("'", path, "'"));
+  if (!artifact.ok())
+    return reportError(artifact.status());
+
+  if (json)
+    print(toJson(artifact->description) + "\n");
+  else
+    printArtifact(*artifact);
+  return 0;
+}
+
+} // namespace rabbet::cli

@@ -1,0 +1,86 @@
+#include "Commands.h"
+#include "Console.h"
+#include "rabbet-c/runtime.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <csignal>
+#include <cstdio>
+
+using namespace rabbet::cli;
+using namespace rabbet::runtime;
+
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view help;
+
+  /// Null for a command of the compiler's.
+  int (*function)(const Words &) = nullptr;
+};
+
+constexpr Command commands[] = {
+    {"compile", "compile an ONNX model into a .rbt file"},
+    {"run", "run a model; time it or profile it", run},
+    {"inspect", "describe a .rbt file without running it", inspect},
+    {"import", "translate an ONNX model into MLIR"},
+    {"targets", "list the target kinds and their options"},
+};
+
+void printHelp() {
+  print("Rabbet compiles ONNX models ahead of time, and runs them.\n\n"
+        "usage: rabbet COMMAND [options]\n"
+        "       rabbet -v, --version\n\n"
+        "commands:\n");
+  Table table("ll");
+  for (const Command &command : commands)
+    table.addRow({std::string(command.name), std::string(command.help)});
+  table.print();
+  print("\nexample:\n"
+        "  rabbet compile resnet18.onnx -o resnet18.rbt\n"
+        "  rabbet run resnet18.rbt -i cat.npz --print-top 5 --print-time\n\n"
+        "`rabbet COMMAND --help` lists a command's options.\n");
+}
+
+int dispatch(const std::string &name, const Words &words) {
+  if (name == "help" && !words.empty())
+    return dispatch(words.front(), {"--help"});
+  if (name == "-h" || name == "--help" || name == "help") {
+    printHelp();
+    return 0;
+  }
+  if (name == "-v" || name == "--version") {
+    print(concat("rabbet ", rabbet_version(), "\n"));
+    return 0;
+  }
+
+  std::vector<std::string_view> names;
+  for (const Command &command : commands) {
+    if (command.name == name)
+      return command.function ? command.function(words)
+                              : callCompiler(name, words);
+    names.push_back(command.name);
+  }
+  if (name == "tune")
+    return reportUsage("rabbet",
+                       "Rabbet needs no tuning: use `rabbet compile`");
+  return reportUsage(
+      "rabbet", concat("unknown command '", name, "'", suggest(name, names)));
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  // A file over `ulimit -f` is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (argc < 2)
+    return reportUsage("rabbet", "give a command: " +
+                                     join(commands, [](const Command &command) {
+                                       return command.name;
+                                     }));
+
+  int status = dispatch(argv[1], Words(argv + 2, argv + argc));
+  if (std::fflush(stdout) != 0 || std::ferror(stdout))
+    return reportError({ErrorCode::File, "cannot write to standard output"});
+  return status;
+}

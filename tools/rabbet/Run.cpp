@@ -1,0 +1,291 @@
+#include "Commands.h"
+#include "Console.h"
+#include "Feed.h"
+#include "Report.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include <unistd.h>
+
+using namespace rabbet::runtime;
+
+namespace rabbet::cli {
+namespace {
+
+constexpr std::string_view command = "rabbet run";
+
+struct Settings {
+  std::string inputs;
+  std::string outputs;
+  bool namedOutputs = false;
+  std::optional<FillMode> fillMode;
+  int top = 0;
+  bool printTime = false;
+  int repeat = 1;
+  int number = 1;
+  bool endToEnd = false;
+  bool profile = false;
+  int threads = 0;
+  bool json = false;
+
+  /// A flag that only shapes the timing would otherwise do nothing.
+  bool isTimed() const {
+    return printTime || endToEnd || (!profile && (repeat > 1 || number > 1));
+  }
+};
+
+std::vector<Option> declareOptions(Settings &settings) {
+  constexpr int limit = 100'000'000;
+  auto setFillMode = [&](std::string_view value) -> std::string {
+    if (value == "random")
+      settings.fillMode = FillMode::Random;
+    else if (value == "zeros")
+      settings.fillMode = FillMode::Zeros;
+    else if (value == "ones")
+      settings.fillMode = FillMode::Ones;
+    else
+      return concat("takes random, zeros or ones, not '", value, "'");
+    return "";
+  };
+  auto checkDevice = [](std::string_view value) {
+    return value == "cpu" ? "" : concat("takes cpu, not '", value, "'");
+  };
+  auto refuseRemote = [](std::string_view) {
+    return "is not supported: compile for the other machine with --target, "
+           "copy the .rbt file to it and run it there";
+  };
+  auto refuseDump = [](std::string_view) {
+    return "writes next to a .rbt file: use it with `rabbet compile`";
+  };
+  return {
+      {"--inputs", "-i", "F.npz", "inputs, keyed by name; or one .npy",
+       setPath(settings.inputs)},
+      {"--outputs", "-o", "F.npz",
+       "save the outputs as output_0, output_1, ...",
+       setPath(settings.outputs)},
+      {"--named-outputs", "", "", "key them by their ONNX names instead",
+       setFlag(settings.namedOutputs)},
+      {"--fill-mode", "", "MODE",
+       "for inputs not given: random (default), zeros, ones", setFillMode},
+      {"--print-top", "", "N",
+       "the N largest values in the first output's row 0",
+       setCount(settings.top, limit)},
+      {"--print-time", "", "", "time the model, after a run to warm up",
+       setFlag(settings.printTime)},
+      {"--repeat", "", "N", "how many samples to take (default 1)",
+       setCount(settings.repeat, limit)},
+      {"--number", "", "N", "how many runs a sample is the mean of (default 1)",
+       setCount(settings.number, limit)},
+      {"--end-to-end", "", "", "also time copying the inputs and outputs",
+       setFlag(settings.endToEnd)},
+      {"--profile", "", "", "time and GFLOP/s of each kernel, by ONNX node",
+       setFlag(settings.profile)},
+      {"--threads", "", "N",
+       "default: what affinity and the cgroup quota allow",
+       setCount(settings.threads, Executor::maxThreads)},
+      {"--device", "", "DEVICE", "cpu", checkDevice},
+      {"--json", "", "", "print one JSON object", setFlag(settings.json)},
+      {"--rpc-key", "", "KEY", "", refuseRemote},
+      {"--rpc-tracker", "", "HOST", "", refuseRemote},
+      {"--dump-code", "", "FORMATS", "", refuseDump},
+  };
+}
+
+void printHelp(std::span<const Option> options) {
+  print("usage: rabbet run MODEL [options]\n\n"
+        "MODEL is a .rbt file, or an .onnx or .mlir file, which is compiled on "
+        "the way\nand takes the options of `rabbet compile` too.\n\n"
+        "options:\n");
+  printOptions(options);
+  print("\nexamples:\n"
+        "  rabbet run model.rbt -i inputs.npz -o outputs.npz\n"
+        "  rabbet run model.onnx --print-time --repeat 20 --threads 1\n");
+}
+
+/// Among the compiler's flags and their values, only its name tells the model.
+const std::string *findModel(const Words &words) {
+  for (const std::string &word : words)
+    for (std::string_view extension : {".rbt", ".onnx", ".mlir", ".mlirbc"})
+      if (!isFlag(word) && word.ends_with(extension))
+        return &word;
+  auto first = std::ranges::find_if_not(words, isFlag);
+  return first == words.end() ? nullptr : &*first;
+}
+
+std::vector<NamedTensor> getOutputs(const Session &session) {
+  std::vector<NamedTensor> outputs;
+  for (const TensorDescription &output : session.getDescription().outputs)
+    outputs.push_back({output.name, *session.getOutput(outputs.size())});
+  return outputs;
+}
+
+Status saveOutputs(std::vector<NamedTensor> outputs, const Settings &settings) {
+  std::vector<NamedTensor> keyed;
+  std::vector<std::string> keys(outputs.size());
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    keys[index] = settings.namedOutputs ? concat(outputs[index].name)
+                                        : concat("output_", index);
+    // ONNX lets a model list one output twice.
+    if (std::ranges::count(keyed, keys[index], &NamedTensor::name) == 0)
+      keyed.push_back({keys[index], outputs[index].tensor});
+  }
+  return npz::write(settings.outputs, keyed);
+}
+
+/// Copies the tensors into `copies`, and points them there.
+Status copyAll(std::span<NamedTensor> tensors, std::vector<Buffer> &copies) {
+  copies.resize(tensors.size());
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    auto &[name, tensor] = tensors[index];
+    size_t bytes = getTensorBytes(tensor.dtype, tensor.sizes).value_or(0);
+    if (!copies[index] || copies[index].size() < bytes)
+      copies[index] = Buffer::allocate(bytes);
+    if (!copies[index])
+      return {ErrorCode::OutOfMemory,
+              concat("cannot allocate a copy of '", name, "'")};
+    tensor.data = std::memcpy(copies[index].data(), tensor.data, bytes);
+  }
+  return {};
+}
+
+Result<std::vector<double>> measure(Session &session,
+                                    const std::vector<NamedTensor> &inputs,
+                                    const Settings &settings) {
+  std::vector<Buffer> inputCopies, outputCopies;
+  auto runOnce = [&]() -> Status {
+    if (!settings.endToEnd)
+      return session.run(inputs);
+    std::vector<NamedTensor> tensors = inputs;
+    if (Status status = copyAll(tensors, inputCopies); !status.ok())
+      return status;
+    if (Status status = session.run(tensors); !status.ok())
+      return status;
+    tensors = getOutputs(session);
+    return copyAll(tensors, outputCopies);
+  };
+  // The copies need warming up too.
+  if (Status status = settings.endToEnd ? runOnce() : Status(); !status.ok())
+    return status;
+
+  std::vector<double> samples;
+  for (int sample = 0; sample < settings.repeat; ++sample) {
+    auto start = std::chrono::steady_clock::now();
+    for (int run = 0; run < settings.number; ++run)
+      if (Status status = runOnce(); !status.ok())
+        return status;
+    std::chrono::duration<double, std::milli> elapsed =
+        std::chrono::steady_clock::now() - start;
+    samples.push_back(elapsed.count() / settings.number);
+  }
+  return samples;
+}
+
+Status runModel(Result<std::shared_ptr<const Model>> model,
+                const Settings &settings) {
+  if (!model.ok())
+    return model.status();
+  const Description &description = (*model)->getDescription();
+  Result<std::vector<npz::Array>> arrays =
+      gatherInputs(description, settings.inputs, settings.fillMode);
+  if (!arrays.ok())
+    return arrays.status();
+  std::vector<NamedTensor> inputs = viewAll(*arrays);
+
+  Session session(*model, {.threads = settings.threads});
+  if (Status status = session.run(inputs); !status.ok())
+    return status;
+
+  Report report;
+  report.threads = session.getThreads();
+  report.top = settings.top;
+  if (settings.isTimed()) {
+    Result<std::vector<double>> samples = measure(session, inputs, settings);
+    if (!samples.ok())
+      return samples.status();
+    report.samplesMs = std::move(*samples);
+    report.runsPerSample = settings.number;
+  }
+  if (settings.profile) {
+    report.steps = description.steps;
+    report.profiledRuns = int64_t{settings.repeat} * settings.number;
+    for (int64_t run = 0; run < report.profiledRuns; ++run)
+      if (Status status = session.run(inputs, report.profile); !status.ok())
+        return status;
+  }
+  report.outputs = getOutputs(session);
+
+  if (settings.json)
+    printJson(report);
+  else if (settings.top > 0 || settings.isTimed() || settings.profile)
+    printText(report);
+  else if (settings.outputs.empty())
+    printOutputs(report);
+  return settings.outputs.empty() ? Status()
+                                  : saveOutputs(report.outputs, settings);
+}
+
+int toExitStatus(const Status &status) {
+  return status.ok() ? 0 : reportError(status);
+}
+
+/// `words` are the model and the compiler's flags.
+int compileAndRun(Words words, const Settings &settings) {
+  const char *parent = std::getenv("TMPDIR");
+  if (!parent || !*parent)
+    parent = "/tmp";
+  std::string folder = concat(parent, "/rabbet-XXXXXX");
+  if (!mkdtemp(folder.data()))
+    return reportError({ErrorCode::File,
+                        concat("cannot make a folder in '", parent,
+                               "': ", std::strerror(errno),
+                               "; set TMPDIR to one that can be written to")});
+
+  std::string path = folder + "/model.rbt";
+  words.insert(words.end(), {"-o", path});
+  int status = callCompiler("compile", words);
+  Result<FileContents> contents = FileContents::open(path);
+  // With --print-pipeline the compiler succeeds and writes nothing.
+  bool written = unlink(path.c_str()) == 0;
+  rmdir(folder.c_str());
+  if (status != 0 || !written)
+    return status;
+  if (!contents.ok())
+    return reportError(contents.status());
+  return toExitStatus(
+      runModel(Model::load(*contents, "the compiled model"), settings));
+}
+
+} // namespace
+
+int run(const Words &words) {
+  Settings settings;
+  std::vector<Option> options = declareOptions(settings);
+  if (asksForHelp(words)) {
+    printHelp(options);
+    return 0;
+  }
+  Result<Words> others = parseOptions(options, words);
+  if (!others.ok())
+    return reportUsage(command, others.status().message);
+  const std::string *path = findModel(*others);
+  if (!path)
+    return reportUsage(command, "give a model to run");
+
+  Result<FileContents> contents = FileContents::open(*path);
+  bool isArtifact = path->ends_with(".rbt") ||
+                    (contents.ok() && looksLikeArtifact(contents->bytes()));
+  if (!isArtifact)
+    return compileAndRun(*others, settings);
+
+  for (const std::string &word : *others)
+    if (&word != path)
+      return reportUsage(command, describeUnexpected(options, word));
+  if (!contents.ok())
+    return reportError(contents.status());
+  return toExitStatus(
+      runModel(Model::load(*contents, concat("'", *path, "'")), settings));
+}
+
+} // namespace rabbet::cli
