@@ -12,3 +12,5 @@ function(rabbet_unit_test name)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/unit)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
+
+add_subdirectory(Runtime)

@@ -1,0 +1,21 @@
+# Stands in for generated code, so that the runtime is tested on its own.
+add_library(rabbet-test-model MODULE TestModel.cpp)
+target_include_directories(rabbet-test-model PRIVATE
+  ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(rabbet-test-model PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+rabbet_unit_test(rabbet-runtime-test
+  SOURCES
+    ArtifactTest.cpp
+    ExecutorTest.cpp
+    Fixtures.cpp
+    NpzTest.cpp
+    SessionTest.cpp
+    SystemTest.cpp
+  LIBRARIES rabbet-npz rabbet-runtime-static)
+target_include_directories(rabbet-runtime-test PRIVATE
+  ${PROJECT_SOURCE_DIR}/lib/Runtime)
+target_compile_definitions(rabbet-runtime-test PRIVATE
+  TEST_MODEL_PATH="$<TARGET_FILE:rabbet-test-model>")
+add_dependencies(rabbet-runtime-test rabbet-test-model)
