@@ -19,3 +19,8 @@ target_include_directories(rabbet-runtime-test PRIVATE
 target_compile_definitions(rabbet-runtime-test PRIVATE
   TEST_MODEL_PATH="$<TARGET_FILE:rabbet-test-model>")
 add_dependencies(rabbet-runtime-test rabbet-test-model)
+
+# Plain C against the shared library. test/e2e/test_run.py runs it.
+add_executable(rabbet-c-example ${PROJECT_SOURCE_DIR}/examples/c/run.c)
+target_link_libraries(rabbet-c-example PRIVATE rabbet-runtime)
+set_target_properties(rabbet-c-example PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
