@@ -6,6 +6,7 @@ rabbet_compiler_sources(
   Elementwise.cpp
   Gather.cpp
   Layout.cpp
+  LayoutRules.cpp
   Movement.cpp
   Reduction.cpp
   ShapeFunction.cpp

@@ -44,10 +44,11 @@ RankedTensorType AttentionOp::inferType(SizeConditions &conditions) {
 
   Shape scores = query;
   scores.back() = key.end()[-2];
-  if (getMask() && broadcastShapes({scores, getShape(getMask())}) != scores)
-    return refuse(*this, "the mask " + toString(getShape(getMask())) +
-                             " does not broadcast to the scores " +
-                             toString(scores));
+  for (Value mask : getOperands().drop_front(3))
+    if (broadcastShapes({scores, getShape(mask)}) != scores)
+      return refuse(*this, "the mask " + toString(getShape(mask)) +
+                               " does not broadcast to the scores " +
+                               toString(scores));
   query.back() = value.back();
   return getTensorType(query, getQuery().getType().getElementType());
 }

@@ -14,6 +14,13 @@ std::string Layout::getKernelLetters(size_t spatialRank) {
   return ("OI" + StringRef("DHW").take_back(spatialRank)).str();
 }
 
+Layout Layout::getIdentity(unsigned rank) {
+  Layout layout;
+  for (unsigned logical = 0; logical < rank; ++logical)
+    layout.axes.push_back({logical});
+  return layout;
+}
+
 std::optional<Layout> Layout::parse(StringRef name, StringRef letters) {
   if (name.size() < letters.size() ||
       !std::ranges::is_permutation(name.take_front(letters.size()), letters))
@@ -57,6 +64,23 @@ int64_t Layout::getBlock(unsigned logical) const {
   return 1;
 }
 
+unsigned Layout::getPosition(unsigned logical) const {
+  return llvm::find(axes, Axis{logical}) - axes.begin();
+}
+
+Layout Layout::dropBlocks(function_ref<bool(Axis)> drop) const {
+  Layout layout = *this;
+  llvm::erase_if(layout.axes,
+                 [&](Axis axis) { return axis.block && drop(axis); });
+  return layout;
+}
+
+Layout Layout::fitTo(ArrayRef<Size> logical) const {
+  return dropBlocks([&](Axis axis) {
+    return !logical[axis.logical].isMultipleOf(axis.block);
+  });
+}
+
 std::optional<Shape> Layout::getLogicalShape(ArrayRef<Size> stored) const {
   if (stored.size() != axes.size())
     return std::nullopt;
@@ -75,10 +99,10 @@ std::optional<Shape> Layout::getStoredShape(ArrayRef<Size> logical) const {
   Shape stored;
   for (Axis axis : axes) {
     int64_t block = getBlock(axis.logical);
-    Size blocks = logical[axis.logical].floorDiv(block);
-    if (blocks * block != logical[axis.logical])
+    const Size &size = logical[axis.logical];
+    if (!size.isMultipleOf(block))
       return std::nullopt;
-    stored.push_back(axis.block ? Size(block) : blocks);
+    stored.push_back(axis.block ? Size(block) : size.floorDiv(block));
   }
   return stored;
 }

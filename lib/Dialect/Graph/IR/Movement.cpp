@@ -43,8 +43,10 @@ LogicalResult ReshapeOp::canonicalize(ReshapeOp outer,
     return rewriter.notifyMatchFailure(outer, "input is not a reshape");
   if (product(getShape(inner.getInput())) != product(getShape(inner)))
     return rewriter.notifyMatchFailure(outer, "input is checked at run time");
-  rewriter.modifyOpInPlace(
-      outer, [&] { outer.getInputMutable().assign(inner.getInput()); });
+  rewriter.modifyOpInPlace(outer, [&] {
+    outer->setLoc(rewriter.getFusedLoc({outer.getLoc(), inner.getLoc()}));
+    outer.getInputMutable().assign(inner.getInput());
+  });
   return success();
 }
 
@@ -65,9 +67,12 @@ OpFoldResult TransposeOp::fold(FoldAdaptor) {
 LogicalResult TransposeOp::canonicalize(TransposeOp outer,
                                         PatternRewriter &rewriter) {
   if (auto inner = outer.getInput().getDefiningOp<TransposeOp>()) {
-    rewriter.replaceOpWithNewOp<TransposeOp>(
-        outer, outer.getType(), inner.getInput(),
-        applyPermutation(inner.getPermutation(), outer.getPermutation()));
+    rewriter.modifyOpInPlace(outer, [&] {
+      outer->setLoc(rewriter.getFusedLoc({outer.getLoc(), inner.getLoc()}));
+      outer.getInputMutable().assign(inner.getInput());
+      outer.setPermutation(
+          applyPermutation(inner.getPermutation(), outer.getPermutation()));
+    });
     return success();
   }
   auto moved =

@@ -8,9 +8,16 @@ defvar Graph_WindowFormat = [{
   `high` custom<SizeList>($high)
 }];
 
+defvar Graph_NamedLayoutMembers = [{
+  OpLayouts getLayouts();
+  OpLayouts chooseLayouts(const Layout &data,
+                          const std::optional<Layout> &kernel);
+}];
+
 def Graph_ConvOp : Graph_Op<"conv", Graph_Fusion<"Anchor", [{
     index == 1 ? OperandUse::Packed
-    : isDepthwise() ? OperandUse::Repeated : OperandUse::Once }]>> {
+    : isDepthwise() ? OperandUse::Repeated : OperandUse::Once }]>,
+    [Graph_NamedLayoutOpInterface]> {
   let summary = "Convolution over one to three spatial axes";
   let description = [{
     `low` and `high` pad each spatial axis with zeros. The weights' shape is
@@ -30,7 +37,7 @@ def Graph_ConvOp : Graph_Op<"conv", Graph_Fusion<"Anchor", [{
   let attributeFormat = !strconcat(
       "$input_layout `*` $kernel_layout `->` $result_layout",
       Graph_WindowFormat, "`groups` $groups");
-  let members = [{
+  let members = Graph_NamedLayoutMembers # [{
     Layout parseInputLayout();
     Layout parseKernelLayout();
     Layout parseResultLayout();
@@ -46,7 +53,8 @@ def Graph_Pooling : Graph_Enum<"Pooling", "how a window's elements combine", [
 ]>;
 
 def Graph_PoolOp
-    : Graph_Op<"pool", Graph_Fusion<"Anchor", "OperandUse::Repeated">> {
+    : Graph_Op<"pool", Graph_Fusion<"Anchor", "OperandUse::Repeated">,
+               [Graph_FollowsLayout, Graph_NamedLayoutOpInterface]> {
   let summary = "Pooling over one to three spatial axes";
   let description = [{
     `low` and `high` let the window overhang; padding never enters a maximum. An
@@ -64,7 +72,7 @@ def Graph_PoolOp
       OptionalAttr<Graph_SizesAttr>:$counted_high, UnitAttr:$layout_pinned);
   let attributeFormat =
       !strconcat("$pooling $layout `window` $window", Graph_WindowFormat);
-  let members = "Layout parseLayout();";
+  let members = Graph_NamedLayoutMembers # "Layout parseLayout();";
 }
 
 #endif // RABBET_DIALECT_GRAPH_IR_CONVOLUTION_TD

@@ -5,8 +5,14 @@ include "rabbet/Dialect/Graph/IR/GraphBase.td"
 
 class Graph_ElementwiseOp<string mnemonic, string summaryText,
                           list<Trait> traits = []>
-    : Graph_Op<mnemonic, Graph_Fusion<"Elementwise">, traits> {
+    : Graph_Op<mnemonic, Graph_Fusion<"Elementwise">,
+               traits # [Graph_LayoutOpInterface]> {
   let summary = summaryText;
+  let members = [{
+    std::optional<OpLayouts> followLayout(const Layout &layout) {
+      return followElementwise(*this, layout);
+    }
+  }];
 }
 
 class Graph_UnaryOp<string mnemonic, string summaryText,

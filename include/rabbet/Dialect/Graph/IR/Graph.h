@@ -9,7 +9,7 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-#include "rabbet/Dialect/Graph/IR/Layout.h"
+#include "rabbet/Dialect/Graph/IR/OpLayouts.h"
 #include "rabbet/Dialect/Graph/IR/ShapeFunction.h"
 
 namespace rabbet::graph {

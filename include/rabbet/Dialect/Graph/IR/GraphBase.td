@@ -66,6 +66,9 @@ class Graph_Fusion<string kindName, string useCode = "OperandUse::Once"> {
   string use = useCode;
 }
 
+// Layouts flow through the op.
+def Graph_FollowsLayout : DeclareOpInterfaceMethods<Graph_LayoutOpInterface>;
+
 // An op with one result, whose type its shape function gives.
 class Graph_Op<string mnemonic, Graph_Fusion fusion, list<Trait> traits = []>
     : Op<Graph_Dialect, mnemonic, traits # [

@@ -30,4 +30,42 @@ def Graph_FusionOpInterface : OpInterface<"FusionOpInterface"> {
   ];
 }
 
+def Graph_LayoutOpInterface : OpInterface<"LayoutOpInterface"> {
+  let cppNamespace = "::rabbet::graph";
+  let description = [{
+    An op that can work on tensors whose axes are stored in another order, so
+    that a layout flows through it.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+      What the op becomes if its largest operand arrives stored as `layout`, or
+      nothing if it needs the present order. It may ask for a simpler layout.
+    }], "std::optional<::rabbet::graph::OpLayouts>", "followLayout",
+    (ins "const ::rabbet::graph::Layout &":$layout)>
+  ];
+}
+
+def Graph_NamedLayoutOpInterface : OpInterface<"NamedLayoutOpInterface"> {
+  let cppNamespace = "::rabbet::graph";
+  let description = [{
+    An op on images that names its layouts, and so can be given others.
+  }];
+  let methods = [
+    InterfaceMethod<"The number of spatial axes.", "size_t", "getSpatialRank",
+      (ins), "return $_op.getStrides().size();">,
+    InterfaceMethod<"Whether the user chose the layouts.", "bool",
+      "getLayoutPinned">,
+    InterfaceMethod<"Records whether the user chose the layouts.", "void",
+      "setLayoutPinned", (ins "bool":$pinned)>,
+    InterfaceMethod<"How the op stores its logical axes now.",
+      "::rabbet::graph::OpLayouts", "getLayouts">,
+    InterfaceMethod<[{
+      What the op becomes in these layouts, less any block that does not divide
+      its axis. Without `kernel`, weights keep their layout.
+    }], "::rabbet::graph::OpLayouts", "chooseLayouts",
+    (ins "const ::rabbet::graph::Layout &":$data,
+         "const std::optional<::rabbet::graph::Layout> &":$kernel)>
+  ];
+}
+
 #endif // RABBET_DIALECT_GRAPH_IR_GRAPHINTERFACES_TD

@@ -11,7 +11,8 @@ namespace rabbet::graph {
 struct Layout {
   struct Axis {
     unsigned logical;
-    /// The size of the block, or zero for the axis itself.
+    /// The size of the block, or zero for the axis itself. A block of one keeps
+    /// a broadcast operand in step with a blocked one, and has no name.
     int64_t block = 0;
     bool operator==(const Axis &) const = default;
   };
@@ -24,6 +25,9 @@ struct Layout {
   static std::string getDataLetters(size_t spatialRank);
   static std::string getKernelLetters(size_t spatialRank);
 
+  /// Each axis in its logical place.
+  static Layout getIdentity(unsigned rank);
+
   /// `letters` names the logical axes, in order.
   static std::optional<Layout> parse(llvm::StringRef name,
                                      llvm::StringRef letters);
@@ -32,6 +36,16 @@ struct Layout {
   unsigned getLogicalRank() const;
   /// One if the axis is not split.
   int64_t getBlock(unsigned logical) const;
+
+  /// Where the axis itself is stored.
+  unsigned getPosition(unsigned logical) const;
+  bool hasBlocks() const { return axes.size() != getLogicalRank(); }
+  bool isIdentity() const { return *this == getIdentity(axes.size()); }
+
+  /// The same order, without the blocks for which `drop` holds.
+  Layout dropBlocks(llvm::function_ref<bool(Axis)> drop) const;
+  /// The same order, with only the blocks that divide their axis of `logical`.
+  Layout fitTo(llvm::ArrayRef<Size> logical) const;
 
   /// Nothing if the shape does not fit: a wrong rank, or a broken block.
   std::optional<Shape> getLogicalShape(llvm::ArrayRef<Size> stored) const;

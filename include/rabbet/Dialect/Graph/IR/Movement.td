@@ -3,7 +3,8 @@
 
 include "rabbet/Dialect/Graph/IR/GraphBase.td"
 
-def Graph_ReshapeOp : Graph_Op<"reshape", Graph_Fusion<"Reshape">> {
+def Graph_ReshapeOp
+    : Graph_Op<"reshape", Graph_Fusion<"Reshape">, [Graph_FollowsLayout]> {
   let summary = "The same elements, in row-major order, in another shape";
   let description = [{
     ```mlir
@@ -15,7 +16,8 @@ def Graph_ReshapeOp : Graph_Op<"reshape", Graph_Fusion<"Reshape">> {
   let hasCanonicalizeMethod = 1;
 }
 
-def Graph_TransposeOp : Graph_Op<"transpose", Graph_Fusion<"Permutation">> {
+def Graph_TransposeOp
+    : Graph_Op<"transpose", Graph_Fusion<"Permutation">, [Graph_FollowsLayout]> {
   let summary = "Permuted axes";
   let description = [{
     Axis `i` of the result is axis `permutation[i]` of the input.
@@ -30,7 +32,8 @@ def Graph_TransposeOp : Graph_Op<"transpose", Graph_Fusion<"Permutation">> {
   let hasCanonicalizeMethod = 1;
 }
 
-def Graph_BroadcastOp : Graph_Op<"broadcast", Graph_Fusion<"View">> {
+def Graph_BroadcastOp
+    : Graph_Op<"broadcast", Graph_Fusion<"View">, [Graph_FollowsLayout]> {
   let summary = "Axes of size 1, repeated";
   let description = [{
     The input is a scalar or has the result's rank. A symbolic size may turn out
@@ -44,7 +47,8 @@ def Graph_BroadcastOp : Graph_Op<"broadcast", Graph_Fusion<"View">> {
   let hasFolder = 1;
 }
 
-def Graph_SliceOp : Graph_Op<"slice", Graph_Fusion<"View">> {
+def Graph_SliceOp
+    : Graph_Op<"slice", Graph_Fusion<"View">, [Graph_FollowsLayout]> {
   let summary = "Evenly spaced elements";
   let description = [{
     Along each axis, takes `sizes` elements from `starts` on, `steps` apart. A
@@ -63,7 +67,8 @@ def Graph_SliceOp : Graph_Op<"slice", Graph_Fusion<"View">> {
   let hasFolder = 1;
 }
 
-def Graph_ConcatOp : Graph_Op<"concat", Graph_Fusion<"Anchor">> {
+def Graph_ConcatOp
+    : Graph_Op<"concat", Graph_Fusion<"Anchor">, [Graph_FollowsLayout]> {
   let summary = "Tensors joined along an axis";
   let description = [{
     ```mlir
@@ -81,7 +86,8 @@ def Graph_PadMode : Graph_Enum<"PadMode", "what fills the border", [
 ]>;
 
 def Graph_PadOp : Graph_Op<"pad", Graph_Fusion<"Lookup",
-    "index == 0 ? OperandUse::Once : OperandUse::Repeated">> {
+    "index == 0 ? OperandUse::Once : OperandUse::Repeated">,
+    [Graph_FollowsLayout]> {
   let summary = "A border around a tensor";
   let description = [{
     The scalar `value` fills the border in `constant` mode; the other modes
@@ -99,8 +105,10 @@ def Graph_PadOp : Graph_Op<"pad", Graph_Fusion<"Lookup",
   let hasFolder = 1;
 }
 
-class Graph_GatherBase<string mnemonic, string summaryText, string example>
-    : Graph_Op<mnemonic, Graph_Fusion<"Lookup", "OperandUse::Repeated">> {
+class Graph_GatherBase<string mnemonic, string summaryText, string example,
+                       list<Trait> traits = []>
+    : Graph_Op<mnemonic, Graph_Fusion<"Lookup", "OperandUse::Repeated">,
+               traits> {
   let summary = summaryText;
   let description = "A negative index counts from the end, and one out of " #
       "range is an error at run time.\n\n```mlir\n%y = graph." # mnemonic #
@@ -112,7 +120,8 @@ class Graph_GatherBase<string mnemonic, string summaryText, string example>
 
 def Graph_GatherOp : Graph_GatherBase<"gather",
     "Slices chosen along an axis, which the indices' axes replace",
-    "axis 0 : tensor<9x4xf32>, tensor<2x3xi64> -> tensor<2x3x4xf32>">;
+    "axis 0 : tensor<9x4xf32>, tensor<2x3xi64> -> tensor<2x3x4xf32>",
+    [Graph_FollowsLayout]>;
 
 def Graph_GatherElementsOp : Graph_GatherBase<"gather_elements",
     "For each index, the element at its position but for one axis",

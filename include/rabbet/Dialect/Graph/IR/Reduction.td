@@ -9,7 +9,8 @@ def Graph_Reduction : Graph_Enum<"Reduction", "how elements combine", [
   I32EnumAttrCase<"Max", 4, "max">
 ]>;
 
-def Graph_ReduceOp : Graph_Op<"reduce", Graph_Fusion<"Anchor">> {
+def Graph_ReduceOp
+    : Graph_Op<"reduce", Graph_Fusion<"Anchor">, [Graph_FollowsLayout]> {
   let summary = "Elements combined along axes";
   let description = [{
     The axes are in rising order, and stay in the result with size 1.
@@ -24,7 +25,8 @@ def Graph_ReduceOp : Graph_Op<"reduce", Graph_Fusion<"Anchor">> {
 }
 
 def Graph_SoftmaxOp
-    : Graph_Op<"softmax", Graph_Fusion<"Anchor", "OperandUse::Repeated">> {
+    : Graph_Op<"softmax", Graph_Fusion<"Anchor", "OperandUse::Repeated">,
+               [Graph_FollowsLayout]> {
   let summary = "Softmax along an axis, or its logarithm";
   let description = [{
     ```mlir
@@ -36,7 +38,8 @@ def Graph_SoftmaxOp
 }
 
 def Graph_NormOp
-    : Graph_Op<"norm", Graph_Fusion<"Anchor", "OperandUse::Repeated">> {
+    : Graph_Op<"norm", Graph_Fusion<"Anchor", "OperandUse::Repeated">,
+               [Graph_FollowsLayout]> {
   let summary = "Layer or RMS normalisation, without scale and bias";
   let description = [{
     Gives `d / sqrt(mean(d * d) + epsilon)` over the axes, which are in rising

@@ -56,6 +56,9 @@ public:
 
   /// True if this holds whatever the symbols are; false if it is not known.
   bool isAtMost(const Size &bound) const;
+  bool isMultipleOf(int64_t factor) const {
+    return floorDiv(factor) * factor == *this;
+  }
 
   /// Replaces each symbol with what `valueOf` gives for its name.
   Size substitute(llvm::function_ref<Size(llvm::StringRef)> valueOf) const;
