@@ -1,0 +1,182 @@
+// Lowers the ops that talk to the runtime.
+
+#include "Lowering.h"
+#include "rabbet/Conversion/TIRToLLVM.h"
+#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Support/Weights.h"
+
+using namespace mlir;
+using namespace rabbet;
+
+namespace {
+class HostOpLowering {
+public:
+  explicit HostOpLowering(ModuleOp module) : module(module) {}
+  void run();
+
+private:
+  void record(tir::CallOp call);
+  int64_t place(ElementsAttr weight);
+  Value getPointer(lowering::Builder &b, Value buffer);
+  Value getMessage(lowering::Builder &b, StringAttr text);
+  void replaceWithMemory(lowering::Builder &b, Operation *op, Value pointer);
+
+  void lower(lowering::Builder &b, tir::ArenaOp op);
+  void lower(lowering::Builder &b, tir::CallOp op);
+  void lower(lowering::Builder &b, tir::CheckOp op);
+  void lower(lowering::Builder &b, tir::OutputOp op);
+  void lower(lowering::Builder &b, tir::ThreadsOp op);
+  void lower(lowering::Builder &b, tir::WeightOp op);
+
+  ModuleOp module;
+  SmallVector<PlacedWeight> weights;
+  /// By blob, or by attribute for data that has none.
+  DenseMap<const void *, int64_t> weightOffsets;
+  int64_t weightBytes = 0;
+  SmallVector<ProfileStep> steps;
+  DenseMap<Operation *, int64_t> stepNumbers;
+  DenseMap<StringAttr, LLVM::GlobalOp> messages;
+};
+} // namespace
+
+int64_t HostOpLowering::place(ElementsAttr weight) {
+  const void *key = weight.getAsOpaquePointer();
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(weight))
+    key = resource.getRawHandle().getResource();
+  auto [entry, isNew] = weightOffsets.try_emplace(key, weightBytes);
+  if (isNew) {
+    weights.push_back({weightBytes, weight});
+    weightBytes += llvm::alignTo(weight.getNumElements() *
+                                     getElementBytes(weight.getElementType()),
+                                 abi::alignment);
+  }
+  return entry->second;
+}
+
+/// Weights lie in the order in which a run reads them.
+void HostOpLowering::record(tir::CallOp call) {
+  for (Value input : call.getInputs())
+    if (auto weight = input.getDefiningOp<tir::WeightOp>())
+      place(weight.getValue());
+  stepNumbers[call] = std::ssize(steps);
+  ProfileStep &step = steps.emplace_back();
+  step.kernel = call.getKernel();
+  for (const SourceNode &node : getSourceNodes(call.getLoc()))
+    step.nodes.push_back(node.name);
+}
+
+/// Addresses are worked out where they are used. Otherwise each would need a
+/// slot in the host function's frame.
+Value HostOpLowering::getPointer(lowering::Builder &b, Value buffer) {
+  if (auto weight = buffer.getDefiningOp<tir::WeightOp>())
+    return b.advance(b.getFunction().getArgument(1),
+                     b.i64(place(weight.getValue())));
+  if (auto view = buffer.getDefiningOp<memref::ViewOp>()) {
+    Value base = getPointer(b, view.getSource());
+    return b.advance(base, b.lower(view.getByteShift()));
+  }
+  return b.lower(buffer);
+}
+
+Value HostOpLowering::getMessage(lowering::Builder &b, StringAttr text) {
+  LLVM::GlobalOp &global = messages[text];
+  if (!global) {
+    std::string bytes = text.str() + '\0';
+    auto top = ImplicitLocOpBuilder::atBlockBegin(b.getLoc(), module.getBody());
+    global = LLVM::GlobalOp::create(
+        top, LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        "message." + std::to_string(messages.size()), b.getStringAttr(bytes));
+  }
+  return LLVM::AddressOfOp::create(b, global);
+}
+
+void HostOpLowering::replaceWithMemory(lowering::Builder &b, Operation *op,
+                                       Value pointer) {
+  Value null = LLVM::ZeroOp::create(b, b.getPointerType());
+  b.returnIf(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, pointer, null));
+  Value buffer = op->getResult(0);
+  buffer.replaceAllUsesWith(b.cast(pointer, buffer.getType()));
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::ArenaOp op) {
+  replaceWithMemory(b, op,
+                    b.callHost(offsetof(abi::Host, reserveArena),
+                               b.getPointerType(), op.getBytes()));
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::OutputOp op) {
+  replaceWithMemory(
+      b, op,
+      b.callHost(offsetof(abi::Host, reserveOutput), b.getPointerType(),
+                 {b.i64(op.getIndexAttr().getInt()), b.pack(op.getSizes())}));
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::CallOp op) {
+  b.callHost(offsetof(abi::Host, beginStep), Type(),
+             {b.i64(stepNumbers.lookup(op)),
+              op.getFlops() ? Value(op.getFlops()) : b.i64(0)});
+  SmallVector<Value> arguments = {b.getHost()};
+  for (Value operand : op.getKernelOperands())
+    arguments.push_back(operand.getType().isIndex() ? b.lower(operand)
+                                                    : getPointer(b, operand));
+  auto call = LLVM::CallOp::create(
+      b, b.getI32Type(), lowering::getKernelSymbol(op.getKernel()), arguments);
+  b.returnOnFailure(call.getResult());
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::CheckOp op) {
+  Value no = LLVM::ConstantOp::create(b, b.getBoolAttr(false));
+  Block *rest = b.branchRarely(
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, op.getCondition(), no));
+  b.callHost(offsetof(abi::Host, fail), Type(),
+             {getMessage(b, op.getMessageAttr()), b.pack(op.getValues())});
+  LLVM::LLVMFuncOp function = b.getFunction();
+  if (function.getName().starts_with(lowering::getKernelSymbol("")))
+    LLVM::BrOp::create(b, rest);
+  else
+    LLVM::ReturnOp::create(b, b.i32(1));
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::ThreadsOp op) {
+  Value threads =
+      b.load(b.getI64Type(), b.getHost(), offsetof(abi::Host, threads));
+  op.replaceAllUsesWith(b.cast(threads, op.getType()));
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::WeightOp op) {
+  if (!op.use_empty())
+    op.replaceAllUsesWith(b.cast(getPointer(b, op), op.getType()));
+}
+
+void HostOpLowering::run() {
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (auto call = dyn_cast<tir::CallOp>(op))
+      record(call);
+    if (isa_and_present<tir::TIRDialect>(op->getDialect()) ||
+        isa<memref::ViewOp>(op))
+      ops.push_back(op);
+  });
+
+  // Backwards, so that splitting a block moves few ops, and so that weights and
+  // views have lost their calls by the time that they are reached.
+  for (Operation *op : llvm::reverse(ops)) {
+    lowering::Builder b(op);
+    TypeSwitch<Operation *>(op)
+        .Case<tir::ArenaOp, tir::CallOp, tir::CheckOp, tir::OutputOp,
+              tir::ThreadsOp, tir::WeightOp>([&](auto known) {
+          lower(b, known);
+          known.erase();
+        })
+        .Case([](memref::ViewOp view) {
+          if (view.use_empty())
+            view.erase();
+        });
+  }
+  setPlacedWeights(module, weights);
+  setProfileSteps(module, steps);
+}
+
+void lowering::lowerHostOps(ModuleOp module) { HostOpLowering(module).run(); }

@@ -1,0 +1,151 @@
+#include "Lowering.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "rabbet/Conversion/Passes.h"
+
+namespace rabbet {
+#define GEN_PASS_DEF_TIRTOLLVM
+#include "rabbet/Conversion/Passes.h.inc"
+} // namespace rabbet
+
+using namespace mlir;
+using namespace rabbet;
+
+/// Names the pass that should have run before this one.
+static LogicalResult checkReadiness(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (isa<memref::AllocOp>(op))
+      return op->emitError("memory is not planned; run tir-plan-memory first");
+    if (isa<tir::ArenaOp, tir::CallOp, tir::OutputOp, tir::WeightOp>(op) &&
+        !op->getParentOfType<func::FuncOp>())
+      return op->emitOpError("belongs in a host function");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// No pattern here needs to be undone, and keeping no log is much faster.
+static LogicalResult convert(ModuleOp module, const ConversionTarget &target,
+                             RewritePatternSet patterns) {
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return applyFullConversion(module, target, std::move(patterns), config);
+}
+
+static LogicalResult lowerControlFlow(ModuleOp module) {
+  ConversionTarget target(*module.getContext());
+  target.addIllegalDialect<scf::SCFDialect>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  RewritePatternSet patterns(module.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  return convert(module, target, std::move(patterns));
+}
+
+/// Upstream's patterns address a buffer through a descriptor, which LLVM takes
+/// apart again. No op asks for a buffer's length, so that stays undefined.
+static void describeBuffers(ModuleOp module,
+                            const LLVMTypeConverter &converter) {
+  SmallVector<UnrealizedConversionCastOp> casts;
+  module.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  SmallVector<UnrealizedConversionCastOp> remaining;
+  reconcileUnrealizedCasts(casts, &remaining);
+
+  for (UnrealizedConversionCastOp op : remaining) {
+    lowering::Builder b(op);
+    Location loc = op.getLoc();
+    Value input = op.getOperand(0);
+    Type type = op.getType(0);
+    Value result;
+    if (auto buffer = dyn_cast<MemRefType>(type)) {
+      auto descriptor =
+          MemRefDescriptor::poison(b, loc, converter.convertType(buffer));
+      descriptor.setAlignedPtr(b, loc, input);
+      descriptor.setConstantOffset(b, loc, 0);
+      result = b.cast(descriptor, type);
+    } else if (isa<MemRefType>(input.getType())) {
+      result = MemRefDescriptor(
+                   b.cast(input, converter.convertType(input.getType())))
+                   .alignedPtr(b, loc);
+    } else {
+      continue;
+    }
+    op.getResult(0).replaceAllUsesWith(result);
+    op.erase();
+  }
+}
+
+static LogicalResult lowerComputation(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  LLVMTypeConverter converter(context);
+  // On x86, LLVM calls a library even to select between two bf16 values.
+  Type i16 = IntegerType::get(context, 16);
+  converter.addConversion([=](BFloat16Type) { return i16; });
+  converter.addConversion([=](VectorType type) -> std::optional<Type> {
+    if (!type.getElementType().isBF16())
+      return std::nullopt;
+    return type.clone(i16);
+  });
+  describeBuffers(module, converter);
+
+  RewritePatternSet patterns(context);
+  lowering::populateArithmeticPatterns(converter, patterns);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  vector::populateVectorBroadcastLoweringPatterns(patterns);
+  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
+  vector::populateVectorMaskOpLoweringPatterns(patterns);
+  vector::populateVectorStepLoweringPatterns(patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns,
+                                         /*reassociateFPReductions=*/true);
+
+  LLVMConversionTarget target(*context);
+  target.addLegalOp<ModuleOp>();
+  if (failed(convert(module, target, std::move(patterns))))
+    return failure();
+
+  SmallVector<UnrealizedConversionCastOp> casts;
+  module.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  reconcileUnrealizedCasts(casts);
+  return success();
+}
+
+namespace {
+struct TIRToLLVMPass : rabbet::impl::TIRToLLVMBase<TIRToLLVMPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<cf::ControlFlowDialect, LLVM::LLVMDialect, ub::UBDialect,
+                    vector::VectorDialect>();
+    // Code may be emitted during a pass, when it is too late to register these.
+    registerBuiltinDialectTranslation(registry);
+    registerLLVMDialectTranslation(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(checkReadiness(module)) ||
+        failed(lowering::convertFunctions(module)) ||
+        failed(lowerControlFlow(module)))
+      return signalPassFailure();
+    lowering::lowerHostOps(module);
+    if (failed(lowerComputation(module)))
+      signalPassFailure();
+  }
+};
+} // namespace
