@@ -1,0 +1,4 @@
+rabbet_compiler_sources(
+  BufferPacking.cpp
+  MergeKernels.cpp
+  PlanMemory.cpp)
