@@ -1,0 +1,18 @@
+rabbet_compiler_sources(
+  Emission.cpp
+  EvaluateConstants.cpp
+  Linking.cpp
+  Math/Conversions.cpp
+  Math/ExpandMath.cpp
+  Math/Exponential.cpp
+  Math/Number.cpp
+  Math/Rounding.cpp
+  Math/Trigonometric.cpp
+  TargetMachine.cpp)
+
+find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
+target_link_libraries(rabbet-compiler PRIVATE lldELF)
+# See Linking.cpp.
+target_link_options(rabbet-compiler PRIVATE
+  -Wl,--wrap=_ZN4llvm2cl25ResetAllOptionOccurrencesEv
+  -Wl,--exclude-libs,liblldELF.a:liblldCommon.a)

@@ -1,0 +1,262 @@
+// There is no interpreter: constant calls are compiled for this machine and
+// run.
+
+#include "mlir/Pass/PassRegistry.h"
+#include "rabbet/Backend/CPU/Emission.h"
+#include "rabbet/Backend/CPU/Passes.h"
+#include "rabbet/Conversion/TIRToLLVM.h"
+#include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Runtime/Executor.h"
+#include "rabbet/Runtime/SharedObject.h"
+#include "rabbet/Support/Weights.h"
+
+namespace rabbet::cpu {
+#define GEN_PASS_DEF_EVALUATECONSTANTS
+#include "rabbet/Backend/CPU/Passes.h.inc"
+} // namespace rabbet::cpu
+
+using namespace mlir;
+using namespace rabbet;
+
+/// Lowers a module for the machine that compiles.
+static constexpr StringLiteral nativePipeline = "tir-to-native";
+
+/// A result may be this many times its inputs, which covers Winograd's
+/// transforms and padding to a tile, plus `smallResultBytes`. A larger one is a
+/// broadcast, cheaper to compute on each run than to store.
+static constexpr double maxGrowth = 16;
+static constexpr double smallResultBytes = 1 << 20;
+
+/// The length of a weight, or of an allocation of constant size.
+static std::optional<int64_t> getLength(Value buffer) {
+  if (auto weight = buffer.getDefiningOp<tir::WeightOp>())
+    return weight.getValue().getNumElements();
+  if (auto alloc = buffer.getDefiningOp<memref::AllocOp>())
+    return getConstantIntValue(alloc.getDynamicSizes().front());
+  return std::nullopt;
+}
+
+static double countBytes(ValueRange buffers) {
+  double bytes = 0;
+  for (Value buffer : buffers)
+    bytes += static_cast<double>(*getLength(buffer)) *
+             static_cast<double>(getElementBytes(getElementTypeOrSelf(buffer)));
+  return bytes;
+}
+
+/// Whether `output` is a temporary that only calls read, after `writer` alone
+/// has filled it.
+static bool canBecomeWeight(Value output, tir::CallOp writer) {
+  if (!output.getDefiningOp<memref::AllocOp>() ||
+      getLength(output).value_or(-1) < 0)
+    return false;
+  return llvm::all_of(output.getUsers(), [&](Operation *user) {
+    auto call = dyn_cast<tir::CallOp>(user);
+    return call &&
+           (call == writer || !llvm::is_contained(call.getOutputs(), output));
+  });
+}
+
+static SmallVector<tir::CallOp> findConstantCalls(ModuleOp module) {
+  SmallVector<tir::CallOp> calls;
+  DenseSet<Value> results;
+  auto isConstant = [&](Value input) {
+    return input.getDefiningOp<tir::WeightOp>() || results.contains(input);
+  };
+  for (auto function : module.getOps<func::FuncOp>()) {
+    function.walk([&](tir::CallOp call) {
+      auto isFixed = [](Value size) {
+        return matchPattern(size, m_Constant());
+      };
+      auto isFree = [&](Value output) { return canBecomeWeight(output, call); };
+      if (!llvm::all_of(call.getSizes(), isFixed) ||
+          !llvm::all_of(call.getInputs(), isConstant) ||
+          !llvm::all_of(call.getOutputs(), isFree) ||
+          countBytes(call.getOutputs()) >
+              maxGrowth * countBytes(call.getInputs()) + smallResultBytes)
+        return;
+      calls.push_back(call);
+      results.insert_range(call.getOutputs());
+    });
+  }
+  return calls;
+}
+
+static std::string getRunnerName(StringRef kernel) {
+  return ("run." + kernel).str();
+}
+
+/// Adds to `scratch` a copy of the kernel of `call`, and a host function that
+/// passes its own arguments on to that.
+static void addRunner(ModuleOp scratch, tir::CallOp call,
+                      tir::KernelOp kernel) {
+  auto b = ImplicitLocOpBuilder::atBlockEnd(call.getLoc(), scratch.getBody());
+  b.clone(*kernel)->removeAttr(tir::targetAttrName);
+  auto runner = func::FuncOp::create(b, getRunnerName(call.getKernel()),
+                                     kernel.getFunctionType());
+  b.setInsertionPointToStart(runner.addEntryBlock());
+  ValueRange arguments = runner.getArguments();
+  size_t sizes = call.getSizes().size();
+  tir::CallOp::create(b, call.getKernel(), arguments.take_front(sizes),
+                      arguments.slice(sizes, call.getInputs().size()),
+                      arguments.take_back(call.getOutputs().size()), Value());
+  func::ReturnOp::create(b);
+}
+
+namespace {
+
+/// Counts the ops that refer to each blob, and frees a blob with the last.
+class BlobUses {
+public:
+  explicit BlobUses(ModuleOp module) {
+    module.walk([&](Operation *op) {
+      if (!op->getParentOfType<tir::KernelOp>())
+        add(op);
+    });
+  }
+
+  void add(Operation *op) {
+    op->getAttrDictionary().walk([&](DenseResourceElementsAttr resource) {
+      ++counts[resource.getRawHandle().getResource()];
+    });
+  }
+
+  void eraseIfUnused(tir::WeightOp weight) {
+    if (!weight.use_empty())
+      return;
+    auto resource = dyn_cast<DenseResourceElementsAttr>(weight.getValue());
+    weight.erase();
+    if (resource && --counts[resource.getRawHandle().getResource()] == 0)
+      releaseWeight(resource);
+  }
+
+private:
+  DenseMap<const void *, int64_t> counts;
+};
+
+class Evaluator {
+public:
+  Evaluator(ModuleOp module, const runtime::SharedObject &code)
+      : code(code), blobs(module) {}
+
+  /// Replaces the call by weights. One that fails a check stays, to fail when
+  /// the model runs, and so do those that need its results.
+  LogicalResult evaluate(tir::CallOp call);
+
+private:
+  void replace(tir::CallOp call, MutableArrayRef<AsmResourceBlob> results);
+
+  const runtime::SharedObject &code;
+  runtime::Executor executor;
+  BlobUses blobs;
+};
+
+} // namespace
+
+LogicalResult Evaluator::evaluate(tir::CallOp call) {
+  SmallVector<const void *> buffers;
+  std::vector<SmallVector<char, 0>> storage(call.getInputs().size());
+  for (auto [input, copy] : llvm::zip_equal(call.getInputs(), storage)) {
+    auto weight = input.getDefiningOp<tir::WeightOp>();
+    if (!weight)
+      return success();
+    FailureOr<ArrayRef<char>> bytes = getWeightBytes(weight.getValue(), copy);
+    if (failed(bytes))
+      return emitError(weight.getLoc(),
+                       "the data of a weight is elided or has the wrong "
+                       "length; print the module with all of its resources");
+    buffers.push_back(bytes->data());
+  }
+  SmallVector<AsmResourceBlob> results;
+  for (Value output : call.getOutputs()) {
+    results.push_back(HeapAsmResourceBlob::allocate(
+        static_cast<size_t>(countBytes(output)), abi::alignment));
+    buffers.push_back(results.back().getData().data());
+  }
+  auto sizes = llvm::map_to_vector(
+      call.getSizes(), [](Value size) { return *getConstantIntValue(size); });
+
+  auto entry = code.lookup<abi::Entry>(
+      getEntryName(getRunnerName(call.getKernel())).c_str());
+  int32_t status =
+      entry(executor.getHost(), nullptr, sizes.data(), buffers.data());
+  if (executor.finish(status).ok())
+    replace(call, results);
+  return success();
+}
+
+void Evaluator::replace(tir::CallOp call,
+                        MutableArrayRef<AsmResourceBlob> results) {
+  SetVector<tir::WeightOp> weights;
+  for (Value input : call.getInputs())
+    weights.insert(input.getDefiningOp<tir::WeightOp>());
+  for (auto [output, data] : llvm::zip_equal(call.getOutputs(), results)) {
+    Operation *alloc = output.getDefiningOp();
+    OpBuilder b(alloc);
+    auto type =
+        RankedTensorType::get(*getLength(output), getElementTypeOrSelf(output));
+    auto weight = tir::WeightOp::create(b, call.getLoc(), output.getType(),
+                                        getWeightAttr(type, std::move(data)));
+    blobs.add(weight);
+    weights.insert(weight);
+    alloc->replaceAllUsesWith(weight);
+    alloc->erase();
+  }
+  call.erase();
+  for (tir::WeightOp weight : weights)
+    blobs.eraseIfUnused(weight);
+}
+
+namespace {
+struct EvaluateConstantsPass
+    : cpu::impl::EvaluateConstantsBase<EvaluateConstantsPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    OpPassManager passes(ModuleOp::getOperationName());
+    if (succeeded(parsePassPipeline(nativePipeline, passes)))
+      passes.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    SmallVector<tir::CallOp> calls = findConstantCalls(getOperation());
+    if (calls.empty())
+      return markAllAnalysesPreserved();
+    std::unique_ptr<runtime::SharedObject> code = compile(calls);
+    if (!code)
+      return signalPassFailure();
+    Evaluator evaluator(getOperation(), *code);
+    for (tir::CallOp call : calls)
+      if (failed(evaluator.evaluate(call)))
+        return signalPassFailure();
+  }
+
+  /// The kernels go through a module inside this one, where instruments see
+  /// them. Null after an error.
+  std::unique_ptr<runtime::SharedObject> compile(ArrayRef<tir::CallOp> calls) {
+    ModuleOp module = getOperation();
+    SymbolTable symbols(module);
+    OwningOpRef<ModuleOp> scratch = ModuleOp::create(module.getLoc());
+    module.push_back(*scratch);
+    DenseSet<StringRef> kernels;
+    for (tir::CallOp call : calls)
+      if (kernels.insert(call.getKernel()).second)
+        addRunner(*scratch, call,
+                  symbols.lookup<tir::KernelOp>(call.getKernel()));
+
+    OpPassManager passes(ModuleOp::getOperationName());
+    if (failed(parsePassPipeline(nativePipeline, passes)) ||
+        failed(runPipeline(passes, *scratch)))
+      return nullptr;
+    FailureOr<std::string> image =
+        cpu::emitCode(*scratch, cpu::CodeFormat::SharedObject);
+    if (failed(image))
+      return nullptr;
+    auto code = runtime::SharedObject::load(*image);
+    if (!code.ok()) {
+      emitError(module.getLoc())
+          << "cannot evaluate constants: " << code.status().message;
+      return nullptr;
+    }
+    return std::move(*code);
+  }
+};
+} // namespace

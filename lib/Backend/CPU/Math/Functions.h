@@ -1,0 +1,46 @@
+// Mathematical functions of f32 and f64, as plain arithmetic. All follow C for
+// NaNs and infinities, and none depends on multiply-add being fused.
+
+#ifndef RABBET_LIB_BACKEND_CPU_MATH_FUNCTIONS_H
+#define RABBET_LIB_BACKEND_CPU_MATH_FUNCTIONS_H
+
+#include "Number.h"
+
+namespace rabbet::cpu::maths {
+
+// Exponential.cpp
+
+/// In f32, results below 1.7e-38 are zero.
+Number exp(Number x);
+Number log(Number x);
+Number pow(Number x, Number y);
+Number tanh(Number x);
+Number erf(Number x);
+
+// Trigonometric.cpp
+
+Number sin(Number x);
+Number cos(Number x);
+
+// Rounding.cpp
+
+Number roundEven(Number x);
+Number floor(Number x);
+Number ceil(Number x);
+/// C's `fmod`.
+Number remainder(Number x, Number y);
+/// The upper half of an f64's digits. Its product with another such, or with
+/// what was cut off one, is exact.
+Number leadingDigits(Number x);
+
+// Conversions.cpp
+
+/// Between f32 and f16 or bf16, in integer arithmetic; ties go to even.
+Number widenToSingle(Number x);
+Number narrowSingle(Number x, mlir::Type elementType);
+/// From f64 to an f32 that can be narrowed further with no second error.
+Number roundToOdd(Number x);
+
+} // namespace rabbet::cpu::maths
+
+#endif // RABBET_LIB_BACKEND_CPU_MATH_FUNCTIONS_H

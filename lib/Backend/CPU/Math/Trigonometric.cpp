@@ -1,0 +1,110 @@
+// An angle is turned into a fraction of a turn by long multiplication with the
+// digits of 1 / (2 pi). Every partial product is exact and whole turns are
+// dropped as they arise, so arguments of any size are right, with no branch.
+
+#include "Functions.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace rabbet::cpu::maths {
+
+/// The first 1152 bits after the point of 1 / (2 pi).
+static constexpr llvm::StringLiteral turnsPerRadian =
+    "28be60db9391054a7f09d5f47d4d377036d8a5664f10e4107f9458eaf7aef1586dc91b8e"
+    "909374b801924bba827464873f877ac72c4a69cfba208d7d4baed1213a671c09ad17df90"
+    "4e64758e60d4ce7d272117e2ef7e4a0ec7fe25fff7816603fbcbc462d6829b47db4d9fb3"
+    "c9f2c26dd3d18fd9a797fa8b5d49eeb1faf97c5ecf41ce7de294a4ba9afed7ec47e35742";
+
+/// As many as `leadingDigits` keeps.
+static constexpr int bitsPerPiece = 26;
+
+/// A piece of those digits, in its place, times 2^`scale`.
+static double getPiece(int index, int scale) {
+  static const llvm::APInt digits(4 * turnsPerRadian.size(), turnsPerRadian,
+                                  16);
+  int last = bitsPerPiece * (index + 1);
+  uint64_t piece =
+      digits.extractBitsAsZExtValue(bitsPerPiece, digits.getBitWidth() - last);
+  return std::ldexp(static_cast<double>(piece), scale - last);
+}
+
+static Number dropWholeTurns(Number turns) { return turns - roundEven(turns); }
+
+namespace {
+/// A fraction of a turn, as a sum of two f64.
+struct Turns {
+  Number high, low;
+
+  /// Knuth's two-sum keeps the rounding error.
+  void add(Number term) {
+    Number sum = high + term;
+    Number taken = sum - high;
+    low = low + ((high - (sum - taken)) + (term - taken));
+    high = dropWholeTurns(sum);
+  }
+};
+} // namespace
+
+/// The pieces must reach past the largest exponent, by the result's precision
+/// and by the digits that cancel next to a zero of the function.
+static Turns toTurns(Number x) {
+  Number zero = x.toDouble().constant(0);
+  if (!x.isDouble()) {
+    Number wide = x.toDouble();
+    Number sum = dropWholeTurns(wide * getPiece(0, 0));
+    for (int index = 1; index < 8; ++index)
+      sum = dropWholeTurns(sum + dropWholeTurns(wide * getPiece(index, 0)));
+    return {sum, zero};
+  }
+
+  Turns turns = {zero, zero};
+  for (Number part : {leadingDigits(x), x - leadingDigits(x)}) {
+    for (int index = 0; index < 44; ++index) {
+      // The last pieces would underflow on their own.
+      int scale = index < 32 ? 0 : 512;
+      turns.add(dropWholeTurns(part * std::ldexp(1, -scale) *
+                               getPiece(index, scale)));
+    }
+  }
+  return turns;
+}
+
+/// The terms x^(k - first) / k! for k = first, first + 2, ..., of alternating
+/// sign, given x^2. They reach full precision up to an eighth of a turn.
+static Number alternatingSeries(Number square, int first) {
+  llvm::SmallVector<double> coefficients = {first == 2 ? -1.0 / 2 : -1.0 / 6};
+  for (int k = first + 2; k <= (square.isDouble() ? 17 : 10); k += 2)
+    coefficients.push_back(-coefficients.back() / (k * (k - 1)));
+  return polynomial(square, coefficients);
+}
+
+/// sin(|x| + `extraQuarters` * pi / 2).
+static Number sineOfMagnitude(Number x, int extraQuarters) {
+  x = abs(x);
+  Turns turns = toTurns(x);
+  Number quarters = roundEven(turns.high * 4);
+  Number rest = mulAdd(quarters, -0.25, turns.high) + turns.low;
+  Number angle = (rest * (2 * std::numbers::pi)).convert(x.getElementType());
+  // A tiny angle would lose digits on its way through turns.
+  angle = select(x < 0.5, x, angle);
+
+  Number square = angle * angle;
+  Number sine = mulAdd(angle * square, alternatingSeries(square, 3), angle);
+  Number cosine = mulAdd(square, alternatingSeries(square, 2), 1);
+
+  // The sum has the number of quarters in its lowest bits.
+  double shift = std::ldexp(1.5, static_cast<int>(x.getFractionBits()));
+  Number quadrant =
+      (quarters.convert(x.getElementType()) + (shift + extraQuarters)).toBits();
+  Number result = select(isEqual(quadrant & 1, 0), sine, cosine);
+  return select(isEqual(quadrant & 2, 0), result, -result);
+}
+
+Number sin(Number x) {
+  return sineOfMagnitude(x, 0) * copySign(x.constant(1), x);
+}
+
+Number cos(Number x) { return sineOfMagnitude(x, 1); }
+
+} // namespace rabbet::cpu::maths

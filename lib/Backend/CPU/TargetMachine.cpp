@@ -1,0 +1,51 @@
+#include "TargetMachine.h"
+
+#include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include <mutex>
+
+using namespace mlir;
+
+/// lld registers all of these when it first runs, which would race with a
+/// thread that is looking a target up.
+static void registerTargets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+  });
+}
+
+std::unique_ptr<llvm::TargetMachine>
+rabbet::cpu::createTargetMachine(Operation *op, llvm::CodeGenOptLevel level) {
+  tir::TargetAttr target = tir::getTarget(op);
+  if (!target) {
+    emitError(op->getLoc(), "the module has no target in 'tir.targets'");
+    return nullptr;
+  }
+  auto getOption = [&](StringRef name) {
+    auto value = target.getOptions().getAs<StringAttr>(name);
+    return value ? value.getValue() : StringRef();
+  };
+
+  registerTargets();
+  llvm::Triple triple(llvm::Triple::normalize(getOption("mtriple")));
+  std::string error;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  bool isServed = triple.getArch() == llvm::Triple::x86_64 ||
+                  triple.getArch() == llvm::Triple::aarch64;
+  if (!backend || !isServed || !triple.isOSBinFormatELF()) {
+    emitError(op->getLoc())
+        << "cannot generate code for '" << getOption("mtriple")
+        << "'; use an x86_64 or aarch64 Linux triple";
+    return nullptr;
+  }
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, getOption("mcpu"), getOption("mattr"), llvm::TargetOptions(),
+      llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
+}
