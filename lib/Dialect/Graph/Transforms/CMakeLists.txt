@@ -1,0 +1,13 @@
+rabbet_compiler_sources(
+  ConstantQuery.cpp
+  ConvertLayout.cpp
+  LayoutRequest.cpp
+  RecognizeActivations.cpp
+  RecognizeAttention.cpp
+  RecognizeNorms.cpp
+  Rewriting.cpp
+  Simplify.cpp
+  SimplifyArithmetic.cpp
+  SimplifyBroadcasts.cpp
+  SimplifyMovement.cpp
+  SimplifyWeights.cpp)

@@ -1,0 +1,313 @@
+// Finds attention: a matmul, any scales and masks, a softmax, perhaps a guard
+// against NaN, and a second matmul. Reshapes of the batch axes and casts to
+// wider floats may stand anywhere between them.
+
+#include "Simplify.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace {
+/// The ops of one attention.
+struct Spelling {
+  MatmulOp product;
+  /// The uses that lead from the product to the softmax, in that order.
+  SmallVector<OpOperand *> steps;
+  SoftmaxOp softmax;
+  bool guarded = false;
+  /// Of the ops from the softmax on, last first.
+  SmallVector<Location> lastLocations;
+};
+} // namespace
+
+/// More steps than any model takes; it keeps the time per softmax constant.
+static constexpr int maxSteps = 12;
+
+static ArrayRef<Size> getBatch(ArrayRef<Size> shape) {
+  return shape.drop_back(2);
+}
+
+static ArrayRef<Size> getMatrix(ArrayRef<Size> shape) {
+  return shape.take_back(2);
+}
+
+static bool reshapesOnlyBatch(Operation *op) {
+  if (!isa_and_present<ReshapeOp>(op))
+    return false;
+  Shape from = getShape(op->getOperand(0));
+  Shape to = getShape(op->getResult(0));
+  return from.size() >= 2 && getMatrix(from) == getMatrix(to) &&
+         product(getBatch(from)) == product(getBatch(to));
+}
+
+static unsigned getWidth(Value tensor) {
+  return getElementTypeOrSelf(tensor).getIntOrFloatBitWidth();
+}
+
+/// What `op` multiplies its first operand by, if that is an ordinary scalar.
+static std::optional<double> getFactor(Operation *op) {
+  if (!isa_and_present<MulOp, DivOp>(op) ||
+      op->getOperand(0).getType() != op->getResult(0).getType())
+    return std::nullopt;
+  std::optional<double> scalar = getFloatSplat(op->getOperand(1));
+  if (!scalar || !std::isnormal(static_cast<float>(*scalar)))
+    return std::nullopt;
+  return isa<DivOp>(op) ? 1 / *scalar : *scalar;
+}
+
+/// Whether attention can do what the user of `use` does to the scores in it.
+static bool isScoreStep(OpOperand &use) {
+  Operation *op = use.getOwner();
+  Value result = op->getResult(0);
+  if (isa<CastOp>(op))
+    return isa<FloatType>(getElementTypeOrSelf(use.get())) &&
+           getWidth(use.get()) < getWidth(result);
+  if (reshapesOnlyBatch(op))
+    return true;
+  if (use.get().getType() != result.getType())
+    return false;
+  bool isFirst = use.getOperandNumber() == 0;
+  return isa<AddOp, SelectOp>(op) ||
+         (isFirst && (isa<SubOp>(op) || getFactor(op)));
+}
+
+/// Walks back from `scores` to the matmul of queries and keys.
+static bool traceScores(Value scores, Spelling &spelling,
+                        ConstantQuery &constants, int depth = 0) {
+  Operation *op = scores.getDefiningOp();
+  if (!isa_and_present<ShapeOpInterface>(op) || !scores.hasOneUse() ||
+      depth > maxSteps)
+    return false;
+  if (auto matmul = dyn_cast<MatmulOp>(op)) {
+    spelling.product = matmul;
+    // A matmul packs constant weights ahead of time, which attention does not.
+    return !constants.isConstant(matmul.getRhs());
+  }
+  for (OpOperand &use : op->getOpOperands()) {
+    if (isScoreStep(use) &&
+        traceScores(use.get(), spelling, constants, depth + 1)) {
+      spelling.steps.push_back(&use);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The `x` of `isnan(x) ? 0 : x`, if nothing else reads it.
+static Value matchGuard(Value value) {
+  auto select = value.getDefiningOp<SelectOp>();
+  auto test =
+      select ? select.getCondition().getDefiningOp<CompareOp>() : nullptr;
+  if (!test)
+    return {};
+  Value x = select.getIfFalse();
+  bool matches =
+      test.getComparison() == Comparison::NotEqual && test.getLhs() == x &&
+      test.getRhs() == x && getFloatSplat(select.getIfTrue()) == 0.0 &&
+      x.getType() == select.getType() && test->hasOneUse() && x.hasNUses(3);
+  return matches ? x : nullptr;
+}
+
+/// Walks back from the left operand of the second matmul to the softmax.
+static bool traceWeights(Value weights, Spelling &spelling) {
+  bool isPrivate = weights.hasOneUse();
+  for (int depth = 0; isPrivate && depth <= maxSteps; ++depth) {
+    spelling.lastLocations.push_back(weights.getLoc());
+    Operation *op = weights.getDefiningOp();
+    if (auto softmax = dyn_cast_if_present<SoftmaxOp>(op)) {
+      spelling.softmax = softmax;
+      return !softmax.getLog() &&
+             softmax.getAxisAttr().getInt() == softmax.getType().getRank() - 1;
+    }
+    if (Value unguarded = matchGuard(weights)) {
+      spelling.guarded = true;
+      spelling.lastLocations.push_back(op->getOperand(0).getLoc());
+      weights = unguarded;
+    } else if (reshapesOnlyBatch(op) ||
+               (isa_and_present<CastOp>(op) &&
+                isa<FloatType>(getElementTypeOrSelf(weights)))) {
+      weights = op->getOperand(0);
+      isPrivate = weights.hasOneUse();
+    } else {
+      return false;
+    }
+  }
+  return false;
+}
+
+namespace {
+/// Builds the operands of the attention op, all with the batch axes `batch`.
+class AttentionBuilder {
+public:
+  AttentionBuilder(PatternRewriter &rewriter, Spelling &spelling, double scale)
+      : rewriter(rewriter), spelling(spelling), scale(scale),
+        location(rewriter.getUnknownLoc()),
+        maskType(spelling.softmax.getType().getElementType()) {
+    // In the batch axes of the first mask, that mask stays as small as it is.
+    auto masking = llvm::find_if(spelling.steps, [](OpOperand *use) {
+      return isa<AddOp, SubOp, SelectOp>(use->getOwner());
+    });
+    Value scores = masking == spelling.steps.end()
+                       ? spelling.product.getResult()
+                       : (*masking)->get();
+    batch = Shape(getBatch(getShape(scores)));
+  }
+
+  Value buildInPlaceOf(MatmulOp last) {
+    MatmulOp first = spelling.product;
+    Value query = toBatch(takeScales(first.getLhs()), first);
+    Value key = toBatch(swapRowsAndColumns(takeScales(first.getRhs())), first);
+    Value value = toBatch(last.getRhs(), last);
+    locations.insert(locations.begin(), first.getLoc());
+    for (OpOperand *use : spelling.steps)
+      addStep(*use);
+    llvm::append_range(locations, llvm::reverse(spelling.lastLocations));
+    locations.push_back(last.getLoc());
+    Value result = build<AttentionOp>(
+        rewriter, rewriter.getFusedLoc(locations), query, key, value, mask,
+        keep, APFloat(static_cast<float>(scale)), spelling.guarded);
+    return buildReshape(rewriter, last.getLoc(), result, getShape(last));
+  }
+
+private:
+  static Shape join(ArrayRef<Size> batch, ArrayRef<Size> matrix) {
+    return llvm::to_vector<4>(llvm::concat<const Size>(batch, matrix));
+  }
+
+  /// `tensor`, whose batch axes broadcast to those of `like`, in full.
+  Value toBatch(Value tensor, Value like) {
+    Shape own = getShape(tensor);
+    Shape full = join(getBatch(getShape(like)), getMatrix(own));
+    own.insert(own.begin(), full.size() - own.size(), 1);
+    Shape matrix(getMatrix(own));
+    tensor = buildAs<BroadcastOp>(
+        rewriter, location, getTensorType(full, getElementTypeOrSelf(tensor)),
+        buildReshape(rewriter, location, tensor, own));
+    return buildReshape(rewriter, location, tensor, join(batch, matrix));
+  }
+
+  /// An operand of a masking op, made fit to combine with the other masks.
+  Value toMask(Value operand, Value scores) {
+    Shape shape = getShape(operand);
+    if (isa<FloatType>(getElementTypeOrSelf(operand)))
+      operand = buildAs<CastOp>(rewriter, location,
+                                getTensorType(shape, maskType), operand);
+    if (shape.empty() || getBatch(getShape(scores)) == ArrayRef(batch))
+      return operand;
+    return toBatch(operand, scores);
+  }
+
+  /// `operand` without the scalar factors among the ops that lay it out. They
+  /// would be applied anew for each block of queries.
+  Value takeScales(Value operand, int depth = 0) {
+    auto op = operand.getDefiningOp<FusionOpInterface>();
+    if (!op || !operand.hasOneUse() || depth > maxSteps)
+      return operand;
+    std::optional<double> factor = getFactor(op);
+    if (factor && std::isnormal(static_cast<float>(scale * *factor))) {
+      scale *= *factor;
+      locations.push_back(op.getLoc());
+      return takeScales(op->getOperand(0), depth + 1);
+    }
+    if (!llvm::is_contained(
+            {FusionKind::Reshape, FusionKind::Permutation, FusionKind::View},
+            op.getFusionKind()))
+      return operand;
+    Value input = takeScales(op->getOperand(0), depth + 1);
+    if (input == op->getOperand(0))
+      return operand;
+    Operation *copy = op->clone();
+    copy->setOperand(0, input);
+    return rewriter.insert(copy)->getResult(0);
+  }
+
+  /// Works on the far side of a reshape, so that it meets the model's own
+  /// transpose there and cancels it.
+  Value swapRowsAndColumns(Value matrices) {
+    Shape shape = getShape(matrices);
+    std::swap(shape.back(), shape.end()[-2]);
+    Operation *op = matrices.getDefiningOp();
+    if (reshapesOnlyBatch(op))
+      return buildReshape(rewriter, op->getLoc(),
+                          swapRowsAndColumns(op->getOperand(0)), shape);
+    auto permutation = llvm::to_vector(llvm::seq<int64_t>(std::ssize(shape)));
+    std::swap(permutation.back(), permutation.end()[-2]);
+    return build<TransposeOp>(rewriter, location, matrices, permutation);
+  }
+
+  /// The scores so far are `(keep ? scale * product : 0) + mask`.
+  void addStep(OpOperand &use) {
+    Operation *op = use.getOwner();
+    Location where = op->getLoc();
+    locations.push_back(where);
+    auto getOperand = [&](unsigned index) {
+      return toMask(op->getOperand(index), use.get());
+    };
+    if (mask && isa<MulOp>(op)) {
+      mask = build<MulOp>(rewriter, where, mask, getOperand(1));
+    } else if (mask && isa<DivOp>(op)) {
+      mask = build<DivOp>(rewriter, where, mask, getOperand(1));
+    } else if (isa<AddOp, SubOp>(op)) {
+      Value term = getOperand(1 - use.getOperandNumber());
+      if (isa<SubOp>(op))
+        term = build<NegOp>(rewriter, where, term);
+      mask = mask ? build<AddOp>(rewriter, where, mask, term) : term;
+    } else if (isa<SelectOp>(op)) {
+      Value kept = getOperand(0);
+      if (use.getOperandNumber() == 2)
+        kept = build<NotOp>(rewriter, where, kept);
+      Value fill = getOperand(3 - use.getOperandNumber());
+      if (!mask)
+        mask = buildScalar(rewriter, where, maskType, 0);
+      mask = build<SelectOp>(rewriter, where, kept, mask, fill);
+      keep = keep ? build<AndOp>(rewriter, where, keep, kept) : kept;
+    }
+  }
+
+  PatternRewriter &rewriter;
+  Spelling &spelling;
+  double scale;
+  /// Of the ops that only lay out operands. They name no node, since most fold
+  /// away, and would leave that name on an unrelated op.
+  Location location;
+  Type maskType;
+  Shape batch;
+  SmallVector<Location> locations;
+  Value mask, keep;
+};
+} // namespace
+
+static LogicalResult recognizeAttention(MatmulOp last,
+                                        PatternRewriter &rewriter,
+                                        ConstantQuery &constants) {
+  Spelling spelling;
+  if (!traceWeights(last.getLhs(), spelling))
+    return rewriter.notifyMatchFailure(last, "no private softmax over rows");
+  if (!traceScores(spelling.softmax.getInput(), spelling, constants))
+    return rewriter.notifyMatchFailure(last, "no private product of inputs");
+  if (constants.isConstant(last.getRhs()))
+    return rewriter.notifyMatchFailure(last, "the values are weights");
+  Type type = last.getType().getElementType();
+  if (type != spelling.product.getType().getElementType() ||
+      getWidth(spelling.softmax) > 32)
+    return rewriter.notifyMatchFailure(last, "attention lacks these types");
+  if (getBatch(getShape(last)) != getBatch(getShape(last.getLhs())))
+    return rewriter.notifyMatchFailure(last, "the weights are broadcast");
+  double scale = 1;
+  for (OpOperand *use : spelling.steps)
+    scale *= getFactor(use->getOwner()).value_or(1);
+  if (!std::isnormal(static_cast<float>(scale)))
+    return rewriter.notifyMatchFailure(last, "the scale is out of range");
+
+  rewriter.replaceOp(
+      last, AttentionBuilder(rewriter, spelling, scale).buildInPlaceOf(last));
+  return success();
+}
+
+void rabbet::graph::addAttentionRecognition(Rewrites &rewrites) {
+  rewrites.add(recognizeAttention);
+}

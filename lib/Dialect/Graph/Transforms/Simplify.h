@@ -1,0 +1,24 @@
+// The families of patterns in `graph-simplify`, one a file.
+
+#ifndef RABBET_LIB_DIALECT_GRAPH_TRANSFORMS_SIMPLIFY_H
+#define RABBET_LIB_DIALECT_GRAPH_TRANSFORMS_SIMPLIFY_H
+
+#include "rabbet/Dialect/Graph/Transforms/Rewriting.h"
+
+namespace rabbet::graph {
+
+void addArithmeticPatterns(Rewrites &rewrites);
+void addBroadcastPatterns(Rewrites &rewrites);
+void addMovementPatterns(Rewrites &rewrites);
+void addWeightPatterns(Rewrites &rewrites);
+
+void addActivationRecognition(Rewrites &rewrites);
+void addAttentionRecognition(Rewrites &rewrites);
+void addNormRecognition(Rewrites &rewrites);
+
+/// Patterns whose results would hide a spelled-out op from those above.
+void addLateArithmeticPatterns(Rewrites &rewrites);
+
+} // namespace rabbet::graph
+
+#endif // RABBET_LIB_DIALECT_GRAPH_TRANSFORMS_SIMPLIFY_H
