@@ -11,6 +11,8 @@ rabbet_compiler_sources(
   Reduction.cpp
   ShapeFunction.cpp
   Size.cpp
+  SizeArithmetic.cpp
   SizeSyntax.cpp
+  SizeValues.cpp
   Source.cpp
   Structure.cpp)

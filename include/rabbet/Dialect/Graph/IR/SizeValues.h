@@ -1,0 +1,28 @@
+// The values of small tensors that follow from constants and sizes alone, as
+// those do with which a model computes shapes.
+
+#ifndef RABBET_DIALECT_GRAPH_IR_SIZEVALUES_H
+#define RABBET_DIALECT_GRAPH_IR_SIZEVALUES_H
+
+#include "mlir/IR/Builders.h"
+#include "rabbet/Dialect/Graph/IR/Size.h"
+
+namespace rabbet::graph {
+
+/// The elements of `tensor` in row-major order, if all are known whole numbers;
+/// true is 1. A size that passes through int32 or a float is taken to fit it.
+std::optional<Shape> evaluateSizes(mlir::Value tensor);
+
+/// The elements of a float tensor, if all are known constants.
+std::optional<llvm::SmallVector<double>> evaluateFloats(mlir::Value tensor);
+
+/// A constant or a `graph.sizes` for `tensor`, if it is a few known integers or
+/// booleans, or one known float. Otherwise `tensor` itself.
+mlir::Value foldSizeArithmetic(mlir::OpBuilder &builder, mlir::Value tensor);
+
+/// 1 where `lhs < rhs`, and 0 elsewhere.
+Size isLess(const Size &lhs, const Size &rhs);
+
+} // namespace rabbet::graph
+
+#endif // RABBET_DIALECT_GRAPH_IR_SIZEVALUES_H

@@ -1,0 +1,299 @@
+#include "SizeArithmetic.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "rabbet/Dialect/Graph/IR/SizeValues.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace rabbet::graph {
+
+using Result = std::optional<Number>;
+
+Size isLess(const Size &lhs, const Size &rhs) {
+  if (rhs.isAtMost(lhs))
+    return 0;
+  if ((lhs + 1).isAtMost(rhs))
+    return 1;
+  return Size::min(Size::max(rhs - lhs, 0), 1);
+}
+
+static Size differs(const Size &lhs, const Size &rhs) {
+  return isLess(lhs, rhs) + isLess(rhs, lhs);
+}
+
+std::optional<Size> Number::getWhole() const {
+  if (!constantFloat)
+    return denominator == 1 ? std::optional(numerator) : std::nullopt;
+  if (std::trunc(*constantFloat) != *constantFloat ||
+      std::abs(*constantFloat) >= 0x1p63)
+    return std::nullopt;
+  return static_cast<int64_t>(*constantFloat);
+}
+
+//===----------------------------------------------------------------------===//
+// Integers and booleans
+//===----------------------------------------------------------------------===//
+
+/// Nothing for a size that has overflowed `type`, whose arithmetic wraps, or
+/// that has grown past any real shape's expression.
+static Result fitInteger(const Size &size, Type type) {
+  constexpr size_t maxTextLength = 2000;
+  int64_t limit = type.isInteger(1)
+                      ? INT32_MAX
+                      : llvm::maxIntN(type.getIntOrFloatBitWidth());
+  auto fits = [&](int64_t number) { return number > -limit && number < limit; };
+  if (!fits(size.getOffset()))
+    return std::nullopt;
+  if (size.isConstant())
+    return size;
+  if (limit < INT32_MAX || size.str().size() > maxTextLength ||
+      !llvm::all_of(size.getTerms(), [&](const Size::Term &term) {
+        return fits(term.coefficient);
+      }))
+    return std::nullopt;
+  return size;
+}
+
+static std::optional<Size> divideTruncating(const Size &lhs, const Size &rhs) {
+  if (rhs == 0 || lhs == INT64_MIN || rhs == INT64_MIN)
+    return std::nullopt;
+  if (rhs.isAtMost(-1))
+    return divideTruncating(lhs * -1, rhs * -1);
+  if (!Size(0).isAtMost(rhs))
+    return std::nullopt;
+  return Size::max(lhs, 0).floorDiv(rhs) - Size::max(lhs * -1, 0).floorDiv(rhs);
+}
+
+static Size compare(Comparison comparison, const Size &lhs, const Size &rhs) {
+  switch (comparison) {
+  case Comparison::Equal:
+    return 1 - differs(lhs, rhs);
+  case Comparison::NotEqual:
+    return differs(lhs, rhs);
+  case Comparison::Less:
+    return isLess(lhs, rhs);
+  case Comparison::LessEqual:
+    return 1 - isLess(rhs, lhs);
+  case Comparison::Greater:
+    return isLess(rhs, lhs);
+  case Comparison::GreaterEqual:
+    return 1 - isLess(lhs, rhs);
+  }
+  llvm_unreachable("unknown comparison");
+}
+
+static std::optional<Size> computeBoolean(Operation *op, const Size &a,
+                                          const Size &b) {
+  return TypeSwitch<Operation *, std::optional<Size>>(op)
+      .Case([&](NotOp) { return 1 - a; })
+      .Case([&](AndOp) { return Size::min(a, b); })
+      .Case([&](OrOp) { return Size::max(a, b); })
+      .Case([&](XorOp) { return differs(a, b); })
+      .Default(std::nullopt);
+}
+
+static std::optional<Size> computeInteger(Operation *op, const Size &a,
+                                          const Size &b) {
+  // Subtraction negates, which would saturate.
+  if (a == INT64_MIN || b == INT64_MIN)
+    return std::nullopt;
+  return TypeSwitch<Operation *, std::optional<Size>>(op)
+      .Case([&](AbsOp) { return Size::max(a, a * -1); })
+      .Case([&](NegOp) { return a * -1; })
+      .Case([&](ReluOp) { return Size::max(a, 0); })
+      .Case([&](AddOp) { return a + b; })
+      .Case([&](SubOp) { return a - b; })
+      .Case([&](MulOp) { return a * b; })
+      .Case([&](MinOp) { return Size::min(a, b); })
+      .Case([&](MaxOp) { return Size::max(a, b); })
+      .Case([&](DivOp) { return divideTruncating(a, b); })
+      .Case([&](RemOp) -> std::optional<Size> {
+        std::optional<Size> quotient = divideTruncating(a, b);
+        return quotient ? std::optional(a - *quotient * b) : std::nullopt;
+      })
+      .Default(std::nullopt);
+}
+
+Result combineElements(Reduction reduction, Type type, const Number &lhs,
+                       const Number &rhs) {
+  const Size &a = lhs.numerator, &b = rhs.numerator;
+  switch (reduction) {
+  case Reduction::Sum:
+    return fitInteger(a + b, type);
+  case Reduction::Product:
+    return fitInteger(a * b, type);
+  case Reduction::Min:
+    return fitInteger(Size::min(a, b), type);
+  case Reduction::Max:
+    return fitInteger(Size::max(a, b), type);
+  case Reduction::Mean:
+    return std::nullopt;
+  }
+  llvm_unreachable("unknown reduction");
+}
+
+//===----------------------------------------------------------------------===//
+// Floats
+//===----------------------------------------------------------------------===//
+
+static Number roundTo(Type type, APFloat value) {
+  bool losesInfo = false;
+  value.convert(cast<FloatType>(type).getFloatSemantics(),
+                APFloat::rmNearestTiesToEven, &losesInfo);
+  return Number::ofFloat(value.convertToDouble());
+}
+
+static std::optional<double> computeFloat(Operation *op, double a, double b) {
+  return TypeSwitch<Operation *, std::optional<double>>(op)
+      .Case([&](NegOp) { return -a; })
+      .Case([&](CeilOp) { return std::ceil(a); })
+      .Case([&](FloorOp) { return std::floor(a); })
+      .Case([&](SqrtOp) { return std::sqrt(a); })
+      .Case([&](AddOp) { return a + b; })
+      .Case([&](SubOp) { return a - b; })
+      .Case([&](MulOp) { return a * b; })
+      .Case([&](DivOp) { return a / b; })
+      .Case([&](PowOp) { return std::pow(a, b); })
+      .Default(std::nullopt);
+}
+
+/// Float arithmetic is exact on small fractions over a power of two.
+static constexpr int64_t maxDenominator = 256;
+
+static Result getExactFraction(const Number &number) {
+  if (!number.constantFloat) {
+    bool isExact = llvm::isPowerOf2_64(number.denominator) &&
+                   number.denominator <= maxDenominator;
+    return isExact ? Result(number) : std::nullopt;
+  }
+  for (int64_t denominator = 1; denominator <= maxDenominator;
+       denominator *= 2) {
+    double scaled = *number.constantFloat * static_cast<double>(denominator);
+    if (std::trunc(scaled) == scaled && std::abs(scaled) <= 0x1p24)
+      return Number(static_cast<int64_t>(scaled), denominator);
+  }
+  return std::nullopt;
+}
+
+/// In lowest terms, if it is a whole number.
+static Number makeFraction(const Size &numerator, int64_t denominator) {
+  Size whole = numerator.floorDiv(denominator);
+  if (whole * denominator != numerator)
+    return {numerator, denominator};
+  if (whole.isConstant())
+    return Number::ofFloat(static_cast<double>(whole.getOffset()));
+  return whole;
+}
+
+/// Floats of which at least one is symbolic.
+static Result computeFraction(Operation *op, const Number &lhs,
+                              const Number &rhs) {
+  // A rounded quotient stays between the same whole numbers as the exact one.
+  if (isa<FloorOp>(op))
+    return makeFraction(lhs.numerator.floorDiv(lhs.denominator), 1);
+  if (isa<CeilOp>(op))
+    return makeFraction(lhs.numerator.ceilDiv(lhs.denominator), 1);
+
+  Result left = getExactFraction(lhs), right = getExactFraction(rhs);
+  if (!left || !right)
+    return std::nullopt;
+  Size a = left->numerator * right->denominator;
+  Size b = right->numerator * left->denominator;
+  int64_t common = left->denominator * right->denominator;
+  Result result =
+      TypeSwitch<Operation *, Result>(op)
+          .Case([&](NegOp) { return makeFraction(a * -1, common); })
+          .Case([&](AddOp) { return makeFraction(a + b, common); })
+          .Case([&](SubOp) { return makeFraction(a - b, common); })
+          .Case([&](MinOp) { return makeFraction(Size::min(a, b), common); })
+          .Case([&](MaxOp) { return makeFraction(Size::max(a, b), common); })
+          .Case([&](MulOp) {
+            return makeFraction(left->numerator * right->numerator, common);
+          })
+          .Case([&](DivOp) -> Result {
+            if (!b.isConstant() || b.getOffset() <= 0)
+              return std::nullopt;
+            return makeFraction(a, b.getOffset());
+          })
+          .Default(std::nullopt);
+  if (result &&
+      !fitInteger(result->numerator, IntegerType::get(op->getContext(), 32)))
+    return std::nullopt;
+  return result;
+}
+
+//===----------------------------------------------------------------------===//
+// Elementwise ops
+//===----------------------------------------------------------------------===//
+
+static Result convert(const Number &number, Type type) {
+  if (isa<FloatType>(type)) {
+    if (number.constantFloat)
+      return roundTo(type, APFloat(*number.constantFloat));
+    if (!number.numerator.isConstant())
+      return type.getIntOrFloatBitWidth() >= 32 ? Result(number) : std::nullopt;
+    APFloat value(cast<FloatType>(type).getFloatSemantics());
+    value.convertFromAPInt(APInt(64, number.numerator.getOffset(), true),
+                           /*IsSigned=*/true, APFloat::rmNearestTiesToEven);
+    return roundTo(type, value);
+  }
+  if (type.isInteger(1))
+    return number.constantFloat ? Size(*number.constantFloat != 0)
+                                : differs(number.numerator, 0);
+
+  std::optional<Size> whole = number.numerator;
+  if (number.constantFloat)
+    whole = Number::ofFloat(std::trunc(*number.constantFloat)).getWhole();
+  else if (number.denominator != 1)
+    whole = divideTruncating(number.numerator, number.denominator);
+  if (!whole)
+    return std::nullopt;
+  // The limits themselves stand for "to the end" in slices.
+  if (whole->isConstant() &&
+      llvm::isIntN(type.getIntOrFloatBitWidth(), whole->getOffset()))
+    return *whole;
+  return fitInteger(*whole, type);
+}
+
+static Result select(const Size &condition, const Number &ifTrue,
+                     const Number &ifFalse, Type type) {
+  if (condition.isConstant())
+    return condition == 0 ? ifFalse : ifTrue;
+  if (isa<FloatType>(type) || !fitInteger(ifTrue.numerator, type) ||
+      !fitInteger(ifFalse.numerator, type))
+    return std::nullopt;
+  return fitInteger(
+      condition * ifTrue.numerator + (1 - condition) * ifFalse.numerator, type);
+}
+
+Result computeElement(Operation *op, ArrayRef<Number> operands) {
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  const Number &lhs = operands.front(), &rhs = operands.back();
+  if (isa<CastOp>(op))
+    return convert(lhs, type);
+  if (isa<SelectOp>(op))
+    return select(lhs.numerator, operands[1], rhs, type);
+  if (auto comparison = dyn_cast<CompareOp>(op)) {
+    std::optional<Size> a = lhs.getWhole(), b = rhs.getWhole();
+    if (!a || !b)
+      return std::nullopt;
+    return compare(comparison.getComparison(), *a, *b);
+  }
+
+  if (lhs.constantFloat && rhs.constantFloat) {
+    std::optional<double> value =
+        computeFloat(op, *lhs.constantFloat, *rhs.constantFloat);
+    return value ? Result(roundTo(type, APFloat(*value))) : std::nullopt;
+  }
+  if (isa<FloatType>(type))
+    return computeFraction(op, lhs, rhs);
+  std::optional<Size> value =
+      type.isInteger(1) ? computeBoolean(op, lhs.numerator, rhs.numerator)
+                        : computeInteger(op, lhs.numerator, rhs.numerator);
+  return value ? fitInteger(*value, type) : std::nullopt;
+}
+
+} // namespace rabbet::graph

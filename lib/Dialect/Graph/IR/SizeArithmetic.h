@@ -1,0 +1,39 @@
+#ifndef RABBET_DIALECT_GRAPH_IR_SIZEARITHMETIC_H
+#define RABBET_DIALECT_GRAPH_IR_SIZEARITHMETIC_H
+
+#include "rabbet/Dialect/Graph/IR/Graph.h"
+
+namespace rabbet::graph {
+
+/// A known element of a tensor.
+struct Number {
+  Number(Size numerator, int64_t denominator = 1)
+      : numerator(std::move(numerator)), denominator(denominator) {}
+  static Number ofFloat(double value) {
+    Number number(0);
+    number.constantFloat = value;
+    return number;
+  }
+
+  /// The value, if it is a whole number.
+  std::optional<Size> getWhole() const;
+
+  /// Only a symbolic float has a denominator other than 1.
+  Size numerator;
+  int64_t denominator;
+  /// If set, this is the value.
+  std::optional<double> constantFloat;
+};
+
+/// An element of the elementwise `op`, given those of its operands. Nothing
+/// unless it is exactly what the op would compute.
+std::optional<Number> computeElement(mlir::Operation *op,
+                                     llvm::ArrayRef<Number> operands);
+
+/// `lhs` and `rhs`, integers of `type`, combined as in a reduction.
+std::optional<Number> combineElements(Reduction reduction, mlir::Type type,
+                                      const Number &lhs, const Number &rhs);
+
+} // namespace rabbet::graph
+
+#endif // RABBET_DIALECT_GRAPH_IR_SIZEARITHMETIC_H

@@ -1,0 +1,20 @@
+add_subdirectory(Schema)
+
+rabbet_compiler_sources(
+  Emitter.cpp
+  Import.cpp
+  ModelFile.cpp
+  Node.cpp
+  NodeOrder.cpp
+  OpTable.cpp
+  Ops/Activation.cpp
+  Ops/Contraction.cpp
+  Ops/Convolution.cpp
+  Ops/Elementwise.cpp
+  Ops/Movement.cpp
+  Ops/Normalization.cpp
+  Ops/Reduction.cpp
+  Ops/Reshape.cpp
+  Ops/Source.cpp
+  Signature.cpp
+  Tensors.cpp)

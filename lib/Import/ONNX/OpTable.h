@@ -1,0 +1,52 @@
+// The supported ONNX ops. Each file in Ops/ holds one family's rows.
+
+#ifndef RABBET_IMPORT_ONNX_OPTABLE_H
+#define RABBET_IMPORT_ONNX_OPTABLE_H
+
+#include "Emitter.h"
+#include "Node.h"
+
+namespace rabbet::onnx {
+
+inline constexpr int64_t oldestOpset = 7;
+inline constexpr int64_t newestOpset = 29;
+
+/// The element types that an op takes as its first input.
+enum class Takes { Anything, Floats, Numbers, Integers, Booleans };
+
+struct OpImporter {
+  static constexpr size_t variadic = SIZE_MAX;
+
+  llvm::StringLiteral opType;
+  /// The first `minInputs` are there when `import` runs; all, if `variadic`.
+  size_t minInputs, maxInputs;
+  Takes takes;
+  /// Returns the first output, or null after an error, and sets any others.
+  mlir::Value (*import)(Node &, Emitter &);
+
+  /// Checks the node's inputs against this row, then imports it.
+  mlir::LogicalResult run(Node &node, Emitter &emit) const;
+};
+
+/// Null if the default domain's `opType` is not supported.
+const OpImporter *findOpImporter(llvm::StringRef opType);
+
+llvm::ArrayRef<OpImporter> getActivationOps();
+llvm::ArrayRef<OpImporter> getContractionOps();
+llvm::ArrayRef<OpImporter> getConvolutionOps();
+llvm::ArrayRef<OpImporter> getElementwiseOps();
+llvm::ArrayRef<OpImporter> getMovementOps();
+llvm::ArrayRef<OpImporter> getNormalizationOps();
+llvm::ArrayRef<OpImporter> getReductionOps();
+llvm::ArrayRef<OpImporter> getReshapeOps();
+llvm::ArrayRef<OpImporter> getSourceOps();
+
+/// For an op that `graph` has as it is.
+template <typename Op>
+mlir::Value importUnary(Node &node, Emitter &emit) {
+  return emit.unary<Op>(node.input(0));
+}
+
+} // namespace rabbet::onnx
+
+#endif // RABBET_IMPORT_ONNX_OPTABLE_H

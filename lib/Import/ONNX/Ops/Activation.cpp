@@ -1,0 +1,175 @@
+// Activations, and the functions of one number that `graph` lacks.
+
+#include "../OpTable.h"
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace rabbet::onnx {
+
+/// exp(x) - 1, without the cancellation near zero.
+static Value expm1(Emitter &emit, Value x) {
+  return emit.mul(emit.unary<TanhOp>(emit.mul(x, 0.5)),
+                  emit.add(emit.unary<ExpOp>(x), 1));
+}
+
+/// log(1 + x) for finite x. The quotient undoes the rounding of the sum.
+static Value log1p(Emitter &emit, Value x) {
+  Value sum = emit.add(x, 1);
+  Value corrected =
+      emit.mul(emit.unary<LogOp>(sum), emit.div(x, emit.sub(sum, 1)));
+  return emit.select(emit.compare(Comparison::Equal, sum, 1), x, corrected);
+}
+
+/// `negative` where x < 0, and x elsewhere.
+static Value rectify(Emitter &emit, Value x, Value negative) {
+  return emit.select(emit.compare(Comparison::Less, x, 0), negative, x);
+}
+
+static Value clampToUnit(Emitter &emit, Value x) {
+  return emit.min(emit.max(x, 0), 1);
+}
+
+static Value celu(Node &node, Emitter &emit, Value x) {
+  float alpha = node.getFloat("alpha").value_or(1);
+  return rectify(emit, x, emit.mul(expm1(emit, emit.div(x, alpha)), alpha));
+}
+
+static Value elu(Node &node, Emitter &emit, Value x) {
+  float alpha = node.getFloat("alpha").value_or(1);
+  return rectify(emit, x, emit.mul(expm1(emit, x), alpha));
+}
+
+static Value selu(Node &node, Emitter &emit, Value x) {
+  float alpha = node.getFloat("alpha").value_or(1.67326319217681884765625);
+  float gamma = node.getFloat("gamma").value_or(1.05070102214813232421875);
+  return emit.mul(rectify(emit, x, emit.mul(expm1(emit, x), alpha)), gamma);
+}
+
+static Value hardSigmoid(Node &node, Emitter &emit, Value x) {
+  float alpha = node.getFloat("alpha").value_or(0.2F);
+  float beta = node.getFloat("beta").value_or(0.5F);
+  return clampToUnit(emit, emit.add(emit.mul(x, alpha), beta));
+}
+
+static Value hardSwish(Node &, Emitter &emit, Value x) {
+  return emit.mul(x, clampToUnit(emit, emit.add(emit.mul(x, 1.0 / 6), 0.5)));
+}
+
+static Value leakyRelu(Node &node, Emitter &emit, Value x) {
+  return rectify(emit, x, emit.mul(x, node.getFloat("alpha").value_or(0.01F)));
+}
+
+/// As max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
+static Value softplus(Node &, Emitter &emit, Value x) {
+  Value tail = emit.unary<ExpOp>(emit.unary<NegOp>(emit.unary<AbsOp>(x)));
+  Value correction = log1p(emit, tail);
+  return emit.add(emit.unary<ReluOp>(x), correction);
+}
+
+static Value mish(Node &node, Emitter &emit, Value x) {
+  return emit.mul(x, emit.unary<TanhOp>(softplus(node, emit, x)));
+}
+
+static Value softsign(Node &, Emitter &emit, Value x) {
+  return emit.div(x, emit.add(emit.unary<AbsOp>(x), 1));
+}
+
+static Value swish(Node &node, Emitter &emit, Value x) {
+  float alpha = node.getFloat("alpha").value_or(1);
+  if (alpha == 1)
+    return emit.unary<SiluOp>(x);
+  return emit.mul(x, emit.unary<SigmoidOp>(emit.mul(x, alpha)));
+}
+
+static Value thresholdedRelu(Node &node, Emitter &emit, Value x) {
+  float alpha = node.getFloat("alpha").value_or(1);
+  return emit.select(emit.compare(Comparison::Greater, x, alpha), x, 0);
+}
+
+static Value exponentialMinusOne(Node &, Emitter &emit, Value x) {
+  return expm1(emit, x);
+}
+
+static Value logarithmOfOnePlus(Node &, Emitter &emit, Value x) {
+  Value isInfinite = emit.compare(Comparison::Equal, x, INFINITY);
+  return emit.select(isInfinite, x, log1p(emit, x));
+}
+
+static Value tangent(Node &, Emitter &emit, Value x) {
+  Value sine = emit.unary<SinOp>(x);
+  return emit.div(sine, emit.unary<CosOp>(x));
+}
+
+/// From exp(|x| / 2), so that it overflows only when the result does.
+static Value hyperbolicCosine(Node &, Emitter &emit, Value x) {
+  Value root = emit.unary<ExpOp>(emit.mul(emit.unary<AbsOp>(x), 0.5));
+  Value half = emit.mul(emit.mul(root, 0.5), root);
+  return emit.add(half, emit.div(0.25, half));
+}
+
+static Value hyperbolicSine(Node &node, Emitter &emit, Value x) {
+  Value cosine = hyperbolicCosine(node, emit, x);
+  return emit.mul(emit.unary<TanhOp>(x), cosine);
+}
+
+template <Value (*formula)(Node &, Emitter &, Value)>
+static Value importFormula(Node &node, Emitter &emit) {
+  Value x = node.input(0);
+  return emit.castLike(formula(node, emit, emit.widen(x)), x);
+}
+
+static Value importClip(Node &node, Emitter &emit) {
+  Value x = node.input(0);
+  auto getBound = [&](StringRef name, size_t index) -> Value {
+    if (node.getOpset() >= 11 || node.input(index))
+      return node.input(index);
+    std::optional<float> bound = node.getFloat(name);
+    return bound ? emit.scalar(getElementType(x), *bound) : Value();
+  };
+  Value low = getBound("min", 1), high = getBound("max", 2);
+  Value result = low ? emit.max(x, emit.reshape(low, {})) : x;
+  return high ? emit.min(result, emit.reshape(high, {})) : result;
+}
+
+static Value importGelu(Node &node, Emitter &emit) {
+  if (node.getChoice("approximate", {"none", "tanh"}) == "tanh")
+    return emit.unary<GeluTanhOp>(node.input(0));
+  return emit.unary<GeluOp>(node.input(0));
+}
+
+static Value importPRelu(Node &node, Emitter &emit) {
+  Value x = node.input(0);
+  return rectify(emit, x,
+                 emit.mul(x, emit.conform(node.input(1), getShape(x))));
+}
+
+ArrayRef<OpImporter> getActivationOps() {
+  static constexpr OpImporter ops[] = {
+      {"Celu", 1, 1, Takes::Floats, importFormula<celu>},
+      {"Clip", 1, 3, Takes::Numbers, importClip},
+      {"Cosh", 1, 1, Takes::Floats, importFormula<hyperbolicCosine>},
+      {"Elu", 1, 1, Takes::Floats, importFormula<elu>},
+      {"Expm1", 1, 1, Takes::Floats, importFormula<exponentialMinusOne>},
+      {"Gelu", 1, 1, Takes::Floats, importGelu},
+      {"HardSigmoid", 1, 1, Takes::Floats, importFormula<hardSigmoid>},
+      {"HardSwish", 1, 1, Takes::Floats, importFormula<hardSwish>},
+      {"LeakyRelu", 1, 1, Takes::Floats, importFormula<leakyRelu>},
+      {"Log1p", 1, 1, Takes::Floats, importFormula<logarithmOfOnePlus>},
+      {"Mish", 1, 1, Takes::Floats, importFormula<mish>},
+      {"PRelu", 2, 2, Takes::Numbers, importPRelu},
+      {"Relu", 1, 1, Takes::Numbers, importUnary<ReluOp>},
+      {"Selu", 1, 1, Takes::Floats, importFormula<selu>},
+      {"Sigmoid", 1, 1, Takes::Floats, importUnary<SigmoidOp>},
+      {"Sinh", 1, 1, Takes::Floats, importFormula<hyperbolicSine>},
+      {"Softplus", 1, 1, Takes::Floats, importFormula<softplus>},
+      {"Softsign", 1, 1, Takes::Floats, importFormula<softsign>},
+      {"Swish", 1, 1, Takes::Floats, importFormula<swish>},
+      {"Tan", 1, 1, Takes::Floats, importFormula<tangent>},
+      {"Tanh", 1, 1, Takes::Floats, importUnary<TanhOp>},
+      {"ThresholdedRelu", 1, 1, Takes::Floats, importFormula<thresholdedRelu>},
+  };
+  return ops;
+}
+
+} // namespace rabbet::onnx

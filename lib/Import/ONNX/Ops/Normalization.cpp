@@ -1,0 +1,211 @@
+// Normalisations and softmax. Statistics of 16-bit floats are taken in float32.
+
+#include "../OpTable.h"
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace rabbet::onnx {
+
+static Integers getAxesFrom(int64_t first, Value tensor) {
+  return llvm::to_vector_of<int64_t>(
+      llvm::seq<int64_t>(first, getRank(tensor)));
+}
+
+static float getEpsilon(Node &node) {
+  return node.getFloat("epsilon").value_or(1e-5F);
+}
+
+/// Normalises the axes from `first` on.
+static Value normalize(Node &node, Emitter &emit, Value x, int64_t first,
+                       bool centered) {
+  node.ignore({"stash_type"});
+  if (!x)
+    return {};
+  Value result = emit.build<NormOp>(emit.widen(x), getAxesFrom(first, x),
+                                    APFloat(getEpsilon(node)), centered);
+  return emit.castLike(result, x);
+}
+
+static bool checkRank(Node &node, Emitter &emit, size_t least) {
+  if (getRank(node.input(0)) >= least)
+    return true;
+  emit.error() << "it needs at least " << least << " axes, but "
+               << node.quoteInput(0) << " has the shape "
+               << toString(getShape(node.input(0)));
+  return false;
+}
+
+static Value importBatchNormalization(Node &node, Emitter &emit) {
+  node.ignore({"momentum"});
+  Value x = node.input(0);
+  if (node.getFlag("training_mode"))
+    return emit.refuse("training mode is not supported; export the model for "
+                       "inference");
+  bool isSpatial = node.getFlag("spatial", true);
+  Type type = getElementType(emit.widen(x));
+  auto getParameter = [&](size_t index, StringRef what) {
+    Value values = emit.cast(node.input(index), type);
+    return isSpatial ? emit.perChannel(values, x, what)
+                     : emit.conform(values, getShape(x));
+  };
+  Value scale = getParameter(1, "scale"), bias = getParameter(2, "bias");
+  Value mean = getParameter(3, "mean"), variance = getParameter(4, "variance");
+  Value factor =
+      emit.div(scale, emit.unary<SqrtOp>(emit.add(variance, getEpsilon(node))));
+  Value shift = emit.sub(bias, emit.mul(mean, factor));
+  return emit.castLike(emit.add(emit.mul(emit.widen(x), factor), shift), x);
+}
+
+/// Applies inputs 1 and 2, which have a value for each channel.
+static Value scaleChannels(Node &node, Emitter &emit, Value x) {
+  Value scaled = emit.mul(x, emit.perChannel(node.input(1), x, "scale"));
+  return emit.add(scaled, emit.perChannel(node.input(2), x, "bias"));
+}
+
+static Value importInstanceNormalization(Node &node, Emitter &emit) {
+  if (!checkRank(node, emit, 3))
+    return {};
+  return scaleChannels(
+      node, emit, normalize(node, emit, node.input(0), 2, /*centered=*/true));
+}
+
+static Value importGroupNormalization(Node &node, Emitter &emit) {
+  if (!checkRank(node, emit, 2))
+    return {};
+  Shape shape = getShape(node.input(0));
+  int64_t groups = node.getInt("num_groups").value_or(0);
+  if (groups < 1 || shape[1].getConstant().value_or(0) % groups != 0)
+    return emit.refuse(shape[1].str() + " channels do not split into " +
+                       Twine(groups) + " groups");
+  Size groupSize =
+      shape[1].floorDiv(groups) * product(ArrayRef(shape).drop_front(2));
+  Value grouped = emit.reshape(node.input(0), {shape[0], groups, groupSize});
+  grouped = normalize(node, emit, grouped, 2, /*centered=*/true);
+  // At first, the scale and the bias had a value for each group.
+  if (node.getOpset() < 21)
+    return emit.reshape(scaleChannels(node, emit, grouped), shape);
+  return scaleChannels(node, emit, emit.reshape(grouped, shape));
+}
+
+static Value importLayerNormalization(Node &node, Emitter &emit) {
+  Value x = node.input(0);
+  std::optional<int64_t> axis =
+      node.resolveAxis(node.getInt("axis").value_or(-1), getRank(x));
+  if (!axis)
+    return {};
+  if (node.getNumOutputs() > 1) {
+    Integers axes = getAxesFrom(*axis, x);
+    Value wide = emit.cast(x, emit.getBuilder().getF32Type());
+    Value mean = emit.reduce(wide, Reduction::Mean, axes);
+    Value deviation = emit.sub(wide, mean);
+    Value variance =
+        emit.reduce(emit.mul(deviation, deviation), Reduction::Mean, axes);
+    node.setOutput(1, mean);
+    node.setOutput(2, emit.div(1, emit.unary<SqrtOp>(
+                                      emit.add(variance, getEpsilon(node)))));
+  }
+  Value result = normalize(node, emit, x, *axis, /*centered=*/true);
+  result = emit.mul(result, emit.conform(node.input(1), getShape(x)));
+  if (!node.input(2))
+    return result;
+  return emit.add(result, emit.conform(node.input(2), getShape(x)));
+}
+
+static Value importRMSNormalization(Node &node, Emitter &emit) {
+  Value x = node.input(0), scale = node.input(1);
+  std::optional<int64_t> axis =
+      node.resolveAxis(node.getInt("axis").value_or(-1), getRank(x));
+  if (!axis)
+    return {};
+  Value result = emit.castLike(
+      normalize(node, emit, emit.widen(x), *axis, /*centered=*/false), scale);
+  return emit.mul(result, emit.conform(scale, getShape(x)));
+}
+
+static Value importLpNormalization(Node &node, Emitter &emit) {
+  Value x = emit.widen(node.input(0));
+  int64_t order = node.getInt("p").value_or(2);
+  if (order != 1 && order != 2)
+    return emit.refuse("'p' must be 1 or 2, not " + Twine(order));
+  std::optional<int64_t> axis =
+      node.resolveAxis(node.getInt("axis").value_or(-1), getRank(x));
+  if (!axis)
+    return {};
+  Value norm = emit.reduce(order == 1 ? emit.unary<AbsOp>(x) : emit.mul(x, x),
+                           Reduction::Sum, *axis);
+  if (order == 2)
+    norm = emit.unary<SqrtOp>(norm);
+  Value isZero = emit.compare(Comparison::Equal, norm, 0);
+  return emit.castLike(emit.select(isZero, 0, emit.div(x, norm)),
+                       node.input(0));
+}
+
+/// The sum over neighbouring channels is one of shifted slices, which suits
+/// every layout.
+static Value importLRN(Node &node, Emitter &emit) {
+  // Each channel of the window costs ops; real models use 5.
+  constexpr int64_t maxSize = 255;
+  int64_t size = node.getInt("size").value_or(0);
+  double alpha = node.getFloat("alpha").value_or(1e-4F);
+  double beta = node.getFloat("beta").value_or(0.75F);
+  double bias = node.getFloat("bias").value_or(1);
+  if (size < 1 || size > maxSize)
+    return emit.refuse("'size' must be from 1 to " + Twine(maxSize) + ", not " +
+                       Twine(size));
+  if (!checkRank(node, emit, 2))
+    return {};
+
+  Value x = emit.widen(node.input(0));
+  Shape low(getRank(x), 0), high = low;
+  low[1] = (size - 1) / 2;
+  high[1] = size / 2;
+  Value zero = emit.scalar(getElementType(x), 0);
+  Value squares =
+      emit.build<PadOp>(emit.mul(x, x), zero, PadMode::Constant, low, high);
+  Size channels = getShape(x)[1];
+  Value sum = emit.slice(squares, 1, 0, channels);
+  for (int64_t shift = 1; shift < size; ++shift)
+    sum = emit.add(sum, emit.slice(squares, 1, shift, channels));
+  Value base = emit.add(emit.mul(sum, alpha / static_cast<double>(size)), bias);
+  return emit.castLike(emit.mul(x, emit.binary<PowOp>(base, -beta)),
+                       node.input(0));
+}
+
+template <bool log>
+static Value importSoftmax(Node &node, Emitter &emit) {
+  Value x = node.input(0);
+  Shape shape = getShape(x);
+  bool flattens = node.getOpset() < 13;
+  std::optional<int64_t> axis = node.resolveAxis(
+      node.getInt("axis").value_or(flattens ? 1 : -1), shape.size());
+  if (!axis)
+    return {};
+  // Before opset 13, it covers all axes from `axis` on.
+  Shape rows = shape;
+  if (flattens) {
+    rows.truncate(*axis);
+    rows.push_back(product(ArrayRef(shape).drop_front(*axis)));
+  }
+  Value result =
+      emit.build<SoftmaxOp>(emit.widen(emit.reshape(x, rows)), *axis, log);
+  return emit.reshape(emit.castLike(result, x), shape);
+}
+
+ArrayRef<OpImporter> getNormalizationOps() {
+  static constexpr OpImporter ops[] = {
+      {"BatchNormalization", 5, 5, Takes::Floats, importBatchNormalization},
+      {"GroupNormalization", 3, 3, Takes::Floats, importGroupNormalization},
+      {"InstanceNormalization", 3, 3, Takes::Floats,
+       importInstanceNormalization},
+      {"LRN", 1, 1, Takes::Floats, importLRN},
+      {"LayerNormalization", 2, 3, Takes::Floats, importLayerNormalization},
+      {"LogSoftmax", 1, 1, Takes::Floats, importSoftmax<true>},
+      {"LpNormalization", 1, 1, Takes::Floats, importLpNormalization},
+      {"RMSNormalization", 2, 2, Takes::Floats, importRMSNormalization},
+      {"Softmax", 1, 1, Takes::Floats, importSoftmax<false>},
+  };
+  return ops;
+}
+
+} // namespace rabbet::onnx

@@ -1,0 +1,243 @@
+#include "Signature.h"
+
+#include "Tensors.h"
+#include "rabbet/Dialect/Graph/IR/ShapeFunction.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace rabbet::onnx {
+
+using Dimension = proto::TensorShapeProto::Dimension;
+
+static bool isFixed(const Dimension &size) {
+  return size.has_dim_value() && size.dim_value() >= 0;
+}
+
+/// Some exporters write "?" for every size that they do not know.
+static bool isNamed(const Dimension &size) {
+  return !size.dim_param().empty() && size.dim_param() != "?";
+}
+
+static std::string describeShape(const proto::TensorShapeProto &shape) {
+  SmallVector<std::string> sizes;
+  for (const Dimension &size : shape.dim())
+    sizes.push_back(isFixed(size)   ? std::to_string(size.dim_value())
+                    : isNamed(size) ? size.dim_param()
+                                    : "?");
+  return "[" + llvm::join(sizes, ", ") + "]";
+}
+
+namespace {
+
+class InputResolver {
+public:
+  InputResolver(const ImportOptions &options, Location location)
+      : options(options), location(location) {}
+
+  FailureOr<SmallVector<ModelInput>> resolve(const proto::GraphProto &graph);
+
+private:
+  LogicalResult checkName(StringRef flag, StringRef name);
+  FailureOr<ModelInput> declare(const proto::ValueInfoProto &input);
+  LogicalResult pin(const ModelInput &input, StringRef flag,
+                    ArrayRef<int64_t> sizes);
+  Size inventSymbol(StringRef input, size_t axis);
+
+  struct Pin {
+    int64_t size;
+    StringRef input;
+  };
+
+  const ImportOptions &options;
+  Location location;
+  llvm::StringSet<> initializers, symbols;
+  SmallVector<StringRef> names;
+  llvm::StringMap<Pin> pins;
+};
+
+} // namespace
+
+LogicalResult InputResolver::checkName(StringRef flag, StringRef name) {
+  if (llvm::is_contained(names, name))
+    return success();
+  InFlightDiagnostic error = emitError(location);
+  error << flag << " names '" << name << "', which is "
+        << (initializers.contains(name) ? "an initializer, " : "")
+        << "not an input of the model; ";
+  if (names.empty())
+    return error << "it has none";
+  return error << "its inputs are '" << llvm::join(names, "', '") << "'";
+}
+
+Size InputResolver::inventSymbol(StringRef input, size_t axis) {
+  std::string name = (input + "_dim" + Twine(axis)).str();
+  while (!symbols.insert(name).second)
+    name += '_';
+  return Size::symbol(name);
+}
+
+FailureOr<ModelInput>
+InputResolver::declare(const proto::ValueInfoProto &input) {
+  const std::string &name = input.name();
+  auto refuse = [&] {
+    return emitError(location) << "input '" << name << "': ";
+  };
+  if (!input.type().has_tensor_type())
+    return refuse() << "only tensors are supported, and it is not declared "
+                       "as one";
+  const proto::TypeProto::Tensor &declared = input.type().tensor_type();
+  Type element =
+      convertElementType(declared.elem_type(), location.getContext(), refuse);
+  if (!element)
+    return failure();
+
+  ElementsAttr value;
+  if (options.constantInputs.contains(name))
+    value = options.constantInputs.at(name);
+  if (value && value.getElementType() != element)
+    return refuse() << "it is " << getTypeName(element)
+                    << ", but --constant-inputs gives "
+                    << getTypeName(value.getElementType());
+
+  size_t rank = 0;
+  if (declared.has_shape())
+    rank = declared.shape().dim_size();
+  else if (value)
+    rank = value.getShapedType().getRank();
+  else if (options.inputShapes.contains(name))
+    rank = options.inputShapes.at(name).size();
+  else
+    return refuse() << "it has no declared shape; give one with --input-shapes";
+
+  Shape shape;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const Dimension &size = declared.has_shape()
+                                ? declared.shape().dim(static_cast<int>(axis))
+                                : Dimension::default_instance();
+    shape.push_back(isFixed(size)   ? size.dim_value()
+                    : isNamed(size) ? Size::symbol(size.dim_param())
+                                    : inventSymbol(name, axis));
+  }
+  return ModelInput{name, getTensorType(shape, element), value};
+}
+
+LogicalResult InputResolver::pin(const ModelInput &input, StringRef flag,
+                                 ArrayRef<int64_t> sizes) {
+  Shape shape = getShape(input.type);
+  auto fits = [](const Size &size, int64_t given) {
+    return given == -1 || (given >= 0 && (!size.isConstant() || size == given));
+  };
+  if (!std::ranges::equal(shape, sizes, fits))
+    return emitError(location)
+           << "input '" << input.name << "' has the shape " << toString(shape)
+           << ", but " << flag << " gives "
+           << toString(Shape(sizes.begin(), sizes.end()));
+  for (auto [size, given] : llvm::zip(shape, sizes)) {
+    std::optional<StringRef> symbol = size.getSymbol();
+    if (!symbol || given == -1)
+      continue;
+    Pin first = pins.try_emplace(*symbol, Pin{given, input.name}).first->second;
+    if (first.size != given)
+      return emitError(location)
+             << "the size '" << *symbol << "' is pinned to " << first.size
+             << " for input '" << first.input << "', but to " << given
+             << " for input '" << input.name << "'";
+  }
+  return success();
+}
+
+FailureOr<SmallVector<ModelInput>>
+InputResolver::resolve(const proto::GraphProto &graph) {
+  for (const proto::TensorProto &initializer : graph.initializer())
+    initializers.insert(initializer.name());
+  for (const proto::ValueInfoProto &input : graph.input()) {
+    if (!initializers.contains(input.name()))
+      names.push_back(input.name());
+    for (const Dimension &size : input.type().tensor_type().shape().dim())
+      symbols.insert(size.dim_param());
+  }
+  for (const std::string &name : llvm::make_first_range(options.inputShapes))
+    if (failed(checkName("--input-shapes", name)))
+      return failure();
+  for (const std::string &name : llvm::make_first_range(options.constantInputs))
+    if (failed(checkName("--constant-inputs", name)))
+      return failure();
+
+  SmallVector<ModelInput> inputs;
+  for (const proto::ValueInfoProto &declared : graph.input()) {
+    if (initializers.contains(declared.name()))
+      continue;
+    FailureOr<ModelInput> input = declare(declared);
+    if (failed(input))
+      return failure();
+    auto sizes = options.inputShapes.find(declared.name());
+    if (sizes != options.inputShapes.end() &&
+        failed(pin(*input, "--input-shapes", sizes->second)))
+      return failure();
+    if (input->value && failed(pin(*input, "--constant-inputs",
+                                   input->value.getShapedType().getShape())))
+      return failure();
+    inputs.push_back(*input);
+  }
+
+  for (ModelInput &input : inputs) {
+    Shape shape = getShape(input.type);
+    for (Size &size : shape)
+      if (auto symbol = size.getSymbol(); symbol && pins.contains(*symbol))
+        size = pins.at(*symbol).size;
+    input.type = getTensorType(shape, input.type.getElementType());
+    if (failed(verifyTensorType(input.type, [&] {
+          return emitError(location) << "input '" << input.name << "': ";
+        })))
+      return failure();
+  }
+  return inputs;
+}
+
+FailureOr<SmallVector<ModelInput>> resolveInputs(const proto::GraphProto &graph,
+                                                 const ImportOptions &options,
+                                                 Location location) {
+  return InputResolver(options, location).resolve(graph);
+}
+
+LogicalResult checkOutput(const proto::ValueInfoProto &declared,
+                          RankedTensorType computed, bool checkSizes,
+                          Location location) {
+  auto refuse = [&] {
+    return emitError(location) << "output '" << declared.name() << "': ";
+  };
+  if (declared.type().value_case() == proto::TypeProto::VALUE_NOT_SET)
+    return success();
+  if (!declared.type().has_tensor_type())
+    return refuse() << "only tensors are supported, and it is not declared "
+                       "as one";
+  const proto::TypeProto::Tensor &tensor = declared.type().tensor_type();
+  if (tensor.elem_type() != proto::TensorProto::UNDEFINED) {
+    Type element =
+        convertElementType(tensor.elem_type(), location.getContext(), refuse);
+    if (!element)
+      return failure();
+    if (element != computed.getElementType())
+      return refuse() << "it is declared as " << getTypeName(element)
+                      << ", but the graph computes "
+                      << getTypeName(computed.getElementType());
+  }
+
+  auto agrees = [&](const Dimension &size, int64_t found) {
+    return !checkSizes || !isFixed(size) || ShapedType::isDynamic(found) ||
+           size.dim_value() == found;
+  };
+  // Tools write an empty shape for an unknown one, too.
+  if (tensor.shape().dim().empty() ||
+      std::ranges::equal(tensor.shape().dim(), computed.getShape(), agrees))
+    return success();
+  return refuse() << "it is declared with the shape "
+                  << describeShape(tensor.shape())
+                  << ", but the graph computes "
+                  << toString(getShape(computed));
+}
+
+} // namespace rabbet::onnx

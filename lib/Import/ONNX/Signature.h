@@ -1,0 +1,31 @@
+// The model's inputs and outputs, as it declares them.
+
+#ifndef RABBET_IMPORT_ONNX_SIGNATURE_H
+#define RABBET_IMPORT_ONNX_SIGNATURE_H
+
+#include "rabbet/Import/ONNX/Import.h"
+#include "rabbet/Import/ONNX/onnx-ml.pb.h"
+
+namespace rabbet::onnx {
+
+struct ModelInput {
+  llvm::StringRef name;
+  mlir::RankedTensorType type;
+  /// Set if the user made the input a constant.
+  mlir::ElementsAttr value;
+};
+
+/// The inputs that are not initializers, with what `options` pin.
+mlir::FailureOr<llvm::SmallVector<ModelInput>>
+resolveInputs(const proto::GraphProto &graph, const ImportOptions &options,
+              mlir::Location location);
+
+/// Emits an error if `declared` contradicts the `computed` type. Sizes count
+/// only with `checkSizes`.
+mlir::LogicalResult checkOutput(const proto::ValueInfoProto &declared,
+                                mlir::RankedTensorType computed,
+                                bool checkSizes, mlir::Location location);
+
+} // namespace rabbet::onnx
+
+#endif // RABBET_IMPORT_ONNX_SIGNATURE_H

@@ -1,0 +1,42 @@
+// ONNX's element types and stored tensors.
+
+#ifndef RABBET_IMPORT_ONNX_TENSORS_H
+#define RABBET_IMPORT_ONNX_TENSORS_H
+
+#include "mlir/IR/BuiltinAttributeInterfaces.h"
+#include "mlir/IR/Diagnostics.h"
+
+namespace rabbet::onnx {
+
+namespace proto {
+class TensorProto;
+} // namespace proto
+
+/// Starts an error with the name of what it is about.
+using EmitError = llvm::function_ref<mlir::InFlightDiagnostic()>;
+
+/// The type for a `TensorProto::DataType`; null after an error.
+mlir::Type convertElementType(int64_t dataType, mlir::MLIRContext *context,
+                              EmitError emitError);
+
+/// As NumPy names it.
+std::string getTypeName(mlir::Type elementType);
+
+class TensorReader {
+public:
+  /// External data lies beside `modelPath`, and is refused if that is empty.
+  TensorReader(mlir::MLIRContext *context, llvm::StringRef modelPath)
+      : context(context), modelPath(modelPath) {}
+
+  /// Moves the data out of `tensor`. Null after an error.
+  mlir::ElementsAttr take(proto::TensorProto &tensor,
+                          EmitError emitError) const;
+
+private:
+  mlir::MLIRContext *context;
+  llvm::StringRef modelPath;
+};
+
+} // namespace rabbet::onnx
+
+#endif // RABBET_IMPORT_ONNX_TENSORS_H
