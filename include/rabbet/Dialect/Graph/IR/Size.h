@@ -30,6 +30,17 @@ public:
   Size(int64_t constant = 0) : offset(constant) {}
   static Size symbol(llvm::StringRef name);
 
+  Size(const Size &) = default;
+  Size(Size &&) = default;
+  Size &operator=(const Size &) = default;
+  /// Inserting nothing into a `SmallVector` moves its elements onto themselves,
+  /// which would empty `terms`.
+  Size &operator=(Size &&other) noexcept {
+    offset = other.offset;
+    terms.swap(other.terms);
+    return *this;
+  }
+
   bool isConstant() const { return terms.empty(); }
   std::optional<int64_t> getConstant() const {
     return isConstant() ? std::optional(offset) : std::nullopt;
