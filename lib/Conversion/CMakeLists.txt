@@ -1,1 +1,2 @@
+add_subdirectory(GraphToTIR)
 add_subdirectory(TIRToLLVM)

@@ -17,4 +17,14 @@ def TIRToLLVM : Pass<"tir-to-llvm", "::mlir::ModuleOp"> {
   }];
 }
 
+def GraphToTIR : Pass<"graph-to-tir", "::mlir::ModuleOp"> {
+  let summary = "Turn a graph into kernels and a host function";
+  let description = [{
+    Each group, and each op outside one, becomes a kernel; a reshape only renames
+    a buffer. Symbols become `index` arguments, and what shape functions could
+    not prove is checked before the first kernel runs.
+  }];
+  let dependentDialects = ["::rabbet::tir::TIRDialect"];
+}
+
 #endif // RABBET_CONVERSION_PASSES_TD

@@ -1,6 +1,7 @@
 rabbet_compiler_sources(
   ConstantQuery.cpp
   ConvertLayout.cpp
+  Fuse.cpp
   LayoutRequest.cpp
   RecognizeActivations.cpp
   RecognizeAttention.cpp

@@ -37,4 +37,15 @@ def ConvertLayoutPass : Pass<"graph-convert-layout"> {
   ];
 }
 
+def GraphFuse : Pass<"graph-fuse", "::mlir::ModuleOp"> {
+  let summary = "Group the ops that become one kernel";
+  let description = [{
+    An anchor, such as a convolution, takes the elementwise ops, reshapes and
+    transposes that follow it. Any other op joins its users' group unless it
+    would be computed more than once there. Views and attention masks are copied
+    into each group that reads them. What follows from constants alone stays
+    apart, to be evaluated at compile time.
+  }];
+}
+
 #endif // RABBET_DIALECT_GRAPH_TRANSFORMS_PASSES_TD

@@ -1,0 +1,10 @@
+rabbet_compiler_sources(
+  Contraction.cpp
+  Convolution.cpp
+  Elementwise.cpp
+  GraphToTIR.cpp
+  KernelBuilder.cpp
+  Movement.cpp
+  NodeReport.cpp
+  Reduction.cpp
+  SizeEmitter.cpp)

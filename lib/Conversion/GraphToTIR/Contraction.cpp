@@ -1,0 +1,148 @@
+#include "KernelBuilder.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::graph;
+using tir::Index;
+using tir::Indices;
+
+/// `body` gets the indices and the `f32` that follows them, if there is one.
+static void emitRegion(tir::Emitter &e, Region &region, size_t rank,
+                       bool takesSum,
+                       function_ref<Value(Position, Value)> body) {
+  OpBuilder::InsertionGuard guard(e);
+  Block *block = e.createBlock(&region);
+  for (size_t axis = 0; axis < rank; ++axis)
+    block->addArgument(e.getIndexType(), e.getLoc());
+  Indices position = e.indices(block->getArguments());
+  Value sum =
+      takesSum ? block->addArgument(e.getF32Type(), e.getLoc()) : Value();
+  e.emit<tir::YieldOp>(body(position, sum));
+}
+
+void rabbet::emitOperandRegion(KernelBuilder &k, Region &region, size_t rank,
+                               Value tensor,
+                               function_ref<Indices(Position)> locate) {
+  emitRegion(k.e, region, rank, false, [&](Position position, Value) {
+    return k.e.convertFloat(k.read(tensor, locate(position)),
+                            getElementTypeOrSelf(tensor));
+  });
+}
+
+void rabbet::emitEpilogueRegion(KernelBuilder &k, Region &region, size_t rank,
+                                function_ref<Indices(Position)> locate) {
+  emitRegion(k.e, region, rank, true, [&](Position position, Value sum) {
+    k.finish(locate(position), sum);
+    return Value();
+  });
+}
+
+/// From (batch, row, column), where the batch runs over `batchSizes` and the
+/// row over `rowSizes`.
+static Indices unflatten(Position at, ArrayRef<Index> batchSizes,
+                         ArrayRef<Index> rowSizes) {
+  Indices position = delinearize(at[0], batchSizes);
+  position.append(delinearize(at[1], rowSizes));
+  position.push_back(at[2]);
+  return position;
+}
+
+/// For the element types that back ends have no tiles for.
+static void emitPlainMatmul(KernelBuilder &k, MatmulOp op) {
+  Type type = op.getType().getElementType();
+  size_t rhsRank = op.getRhs().getType().getRank();
+  k.e.parallel(k.sizes(op.getResult()), [&](Position position) {
+    auto step = [&](Index along, ValueRange sum) -> tir::Values {
+      Indices left(position);
+      Indices right(position.take_back(rhsRank));
+      left.back() = right.end()[-2] = along;
+      Value lhs = k.read(op.getLhs(), left);
+      Value rhs = k.read(op.getRhs(), right);
+      Value term = emitCombine(k.e, Reduction::Product, type, lhs, rhs);
+      return {emitCombine(k.e, Reduction::Sum, type, sum[0], term)};
+    };
+    k.finish(position,
+             k.e.loop(0, k.sizes(op.getLhs()).back(), 1,
+                      emitIdentity(k.e, Reduction::Sum, type), step)[0]);
+  });
+}
+
+static void emitMatmul(KernelBuilder &k, MatmulOp op) {
+  Shape shape = getShape(op.getResult());
+  Shape rhsShape = getShape(op.getRhs());
+  Size depth = getShape(op.getLhs()).back();
+  k.flops = product(shape) * depth * 2;
+  if (!getCalculationType(op.getResult()).isF32() || depth == 0)
+    return emitPlainMatmul(k, op);
+
+  // Matrices that share their right operand are rows of one product.
+  size_t batchRank = rhsShape.size() - 2;
+  while (batchRank > 0 && rhsShape[batchRank - 1] == 1)
+    --batchRank;
+  Indices sizes = k.sizes(shape);
+  ArrayRef<Index> batch = ArrayRef(sizes).take_front(batchRank);
+  ArrayRef<Index> rows = ArrayRef(sizes).drop_front(batchRank).drop_back();
+  tir::Values extents =
+      k.e.values({product(batch), product(rows), sizes.back(), k.sizes(depth)});
+  auto matmul = k.e.emit<tir::MatmulOp>(extents[0], extents[1], extents[2],
+                                        extents[3], Value(), nullptr);
+
+  auto locate = [&](Position at) { return unflatten(at, batch, rows); };
+  emitOperandRegion(k, matmul.getLhs(), 3, op.getLhs(), locate);
+  emitOperandRegion(k, matmul.getRhs(), 3, op.getRhs(), [&](Position at) {
+    Indices position = delinearize(at[0], batch);
+    position.resize(rhsShape.size() - 2);
+    position.append({at[1], at[2]});
+    return position;
+  });
+  emitEpilogueRegion(k, matmul.getEpilogue(), 3, locate);
+}
+
+static void emitAttention(KernelBuilder &k, AttentionOp op) {
+  Shape shape = getShape(op.getResult());
+  Shape key = getShape(op.getKey());
+  k.flops = product(ArrayRef(shape).drop_back()) * key.end()[-2] *
+            (key.back() + shape.back()) * 2;
+
+  Indices sizes = k.sizes(shape);
+  ArrayRef<Index> batch = ArrayRef(sizes).drop_back(2);
+  tir::Values extents =
+      k.e.values({product(batch), sizes.end()[-2], k.sizes(key.end()[-2]),
+                  k.sizes(key.back()), sizes.back()});
+  auto attention =
+      k.e.emit<tir::AttentionOp>(extents[0], extents[1], extents[2], extents[3],
+                                 extents[4], op.getGuarded());
+
+  auto locate = [&](Position at) {
+    Indices position = delinearize(at[0], batch);
+    position.append({at[1], at[2]});
+    return position;
+  };
+  emitOperandRegion(k, attention.getQuery(), 3, op.getQuery(), locate);
+  emitOperandRegion(k, attention.getKey(), 3, op.getKey(), locate);
+  emitOperandRegion(k, attention.getValue(), 3, op.getValue(), locate);
+  emitRegion(k.e, attention.getScore(), 3, true, [&](Position at, Value dot) {
+    Value score = k.e.emit<arith::MulFOp>(dot, k.e.constant(op.getScaleAttr()));
+    if (op.getKeep())
+      score = k.e.emit<arith::SelectOp>(k.read(op.getKeep(), locate(at)), score,
+                                        k.e.number(score.getType(), 0));
+    if (!op.getMask())
+      return score;
+    Value mask =
+        k.e.convertFloat(k.read(op.getMask(), locate(at)), k.e.getF32Type());
+    return k.e.emit<arith::AddFOp>(score, mask).getResult();
+  });
+  emitEpilogueRegion(k, attention.getEpilogue(), 3, locate);
+}
+
+bool rabbet::emitContraction(KernelBuilder &k, Operation *op) {
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    emitMatmul(k, matmul);
+  else if (auto attention = dyn_cast<AttentionOp>(op))
+    emitAttention(k, attention);
+  else
+    return false;
+  return true;
+}

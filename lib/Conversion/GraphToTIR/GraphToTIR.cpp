@@ -1,0 +1,286 @@
+// Builds the host function, and a kernel for each group or lone op.
+
+#include "KernelBuilder.h"
+#include "NodeReport.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "rabbet/Conversion/Passes.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <set>
+
+namespace rabbet {
+#define GEN_PASS_DEF_GRAPHTOTIR
+#include "rabbet/Conversion/Passes.h.inc"
+} // namespace rabbet
+
+using namespace mlir;
+using namespace rabbet;
+using graph::Size;
+using tir::Index;
+
+/// Buffers are flat, so a reshape shares its input's.
+static Value skipReshapes(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<graph::ReshapeOp>())
+    tensor = reshape.getInput();
+  return tensor;
+}
+
+static Attribute getPort(StringAttr name, Type type) {
+  Builder builder(type.getContext());
+  SmallVector<Attribute> sizes;
+  for (const Size &size : graph::getShape(type)) {
+    if (size.isConstant())
+      sizes.push_back(builder.getI64IntegerAttr(size.getOffset()));
+    else
+      sizes.push_back(
+          builder.getStringAttr(size.getSymbol().value_or(size.str())));
+  }
+  return tir::PortAttr::get(type.getContext(), name, getElementTypeOrSelf(type),
+                            builder.getArrayAttr(sizes));
+}
+
+namespace {
+class HostBuilder {
+public:
+  HostBuilder(func::FuncOp model, func::FuncOp host)
+      : model(model), host(host), e(model.getLoc(), host.addEntryBlock()),
+        sizes([this](StringRef name) { return getSymbol(name); }) {}
+
+  LogicalResult build() {
+    if (failed(bindArguments()))
+      return failure();
+    model.walk([&](graph::ShapeOpInterface op) { emitChecks(op); });
+    ValueRange results = model.front().getTerminator()->getOperands();
+    SmallVector<std::pair<Value, Value>> copies = reserveOutputs(results);
+    for (Operation &op : model.front().without_terminator())
+      if (failed(convert(&op)))
+        return failure();
+    for (auto [tensor, buffer] : copies)
+      if (failed(emitCall("copy", tensor.getLoc(), {}, tensor, buffer)))
+        return failure();
+    e.emit<func::ReturnOp>();
+    host.setFunctionType(
+        e.getFunctionType(host.front().getArgumentTypes(), {}));
+    describeInterface();
+    if (unbound)
+      return model.emitError("no input has the size ") << unbound;
+    return success();
+  }
+
+private:
+  Index getSymbol(StringRef name) {
+    if (Value value = symbols.lookup(e.getStringAttr(name)))
+      return e.index(value);
+    unbound = e.getStringAttr(name);
+    return 0;
+  }
+
+  LogicalResult bindArguments() {
+    auto emitError = [&] { return model.emitError(); };
+    for (Type type : model.getArgumentTypes()) {
+      if (failed(graph::verifyTensorType(type, emitError)))
+        return failure();
+      for (const Size &size : graph::getShape(type)) {
+        if (size.isConstant())
+          continue;
+        std::optional<StringRef> name = size.getSymbol();
+        if (!name)
+          return emitError() << "an input's size must be a constant or a "
+                             << "symbol, not " << size.str();
+        if (Value &value = symbols[e.getStringAttr(*name)]; !value)
+          value = host.front().addArgument(e.getIndexType(), e.getLoc());
+      }
+    }
+    for (Value input : model.getArguments())
+      buffers[input] =
+          host.front().addArgument(getBufferType(input), e.getLoc());
+    return success();
+  }
+
+  void describeInterface() {
+    auto getName = [&](Attribute name, const Twine &otherwise) {
+      auto text = dyn_cast_if_present<StringAttr>(name);
+      return text ? text : e.getStringAttr(otherwise);
+    };
+    SmallVector<Attribute> inputs, outputs;
+    for (auto [i, type] : llvm::enumerate(model.getArgumentTypes()))
+      inputs.push_back(getPort(getName(model.getArgAttr(i, graph::nameAttrName),
+                                       "input_" + Twine(i)),
+                               type));
+    for (auto [i, type] : llvm::enumerate(model.getResultTypes()))
+      outputs.push_back(
+          getPort(getName(model.getResultAttr(i, graph::nameAttrName),
+                          "output_" + Twine(i)),
+                  type));
+    Operation *module = model->getParentOp();
+    module->setAttr(tir::symbolsAttrName,
+                    e.getArrayAttr(SmallVector<Attribute>(symbols.keys())));
+    module->setAttr(tir::inputsAttrName, e.getArrayAttr(inputs));
+    module->setAttr(tir::outputsAttrName, e.getArrayAttr(outputs));
+    module->setAttr(tir::nodesAttrName, reportNodes(model));
+  }
+
+  /// What the op's shape function could not prove.
+  void emitChecks(graph::ShapeOpInterface op) {
+    graph::SizeConditions conditions(op);
+    Type type = op.inferType(conditions);
+    for (const Size &size : graph::getShape(type))
+      conditions.atMost(0, size, "a size must be at least {}, not {}");
+    for (const graph::SizeCondition &condition : conditions.getUnproved())
+      emitCheck(op.getLoc(), condition);
+  }
+
+  void emitCheck(Location location, const graph::SizeCondition &condition) {
+    using Relation = graph::SizeCondition::Relation;
+    auto key = std::tuple(condition.relation, condition.lhs.str(),
+                          condition.rhs.str());
+    if (!checked.insert(key).second)
+      return;
+    Index lhs = sizes(condition.lhs);
+    Index rhs = sizes(condition.rhs);
+    Value holds = condition.relation == Relation::AtMost
+                      ? e.emit<arith::CmpIOp>(arith::CmpIPredicate::sle,
+                                              e.value(lhs), e.value(rhs))
+                      : e.equal(lhs, rhs);
+    if (condition.relation == Relation::EqualOrOne)
+      holds = e.emit<arith::OrIOp>(holds, e.equal(lhs, 1));
+
+    std::string message = condition.message;
+    tir::Indices values{lhs, rhs};
+    llvm::StringSet<> named;
+    auto show = [&](StringRef symbol) {
+      if (!named.insert(symbol).second)
+        return;
+      message +=
+          (named.size() == 1 ? ", with " : " and ") + symbol.str() + " = {}";
+      values.push_back(getSymbol(symbol));
+    };
+    condition.lhs.forEachSymbol(show);
+    condition.rhs.forEachSymbol(show);
+    rabbet::emitCheck(e, location, holds, message, values);
+  }
+
+  static MemRefType getBufferType(Value tensor) {
+    return tir::getBufferType(getElementTypeOrSelf(tensor));
+  }
+
+  static bool hasKernel(Operation *op) {
+    auto fusible = dyn_cast_if_present<graph::FusionOpInterface>(op);
+    if (!fusible)
+      return isa_and_present<graph::GroupOp>(op);
+    return fusible.getFusionKind() != graph::FusionKind::Source &&
+           fusible.getFusionKind() != graph::FusionKind::Reshape;
+  }
+
+  /// Kernels write straight to the outputs. Returns those that need a copy.
+  SmallVector<std::pair<Value, Value>> reserveOutputs(ValueRange results) {
+    SmallVector<std::pair<Value, Value>> copies;
+    for (auto [index, result] : llvm::enumerate(results)) {
+      Value buffer = e.emit<tir::OutputOp>(getBufferType(result), index,
+                                           e.values(sizes(result)));
+      Value tensor = skipReshapes(result);
+      if (!hasKernel(tensor.getDefiningOp()) ||
+          !buffers.try_emplace(tensor, buffer).second)
+        copies.emplace_back(tensor, buffer);
+    }
+    return copies;
+  }
+
+  Value allocate(Value tensor) {
+    return e.emit<memref::AllocOp>(getBufferType(tensor),
+                                   e.value(product(sizes(tensor))));
+  }
+
+  /// Sources get a buffer only once a kernel needs one.
+  Value getBuffer(Value tensor) {
+    tensor = skipReshapes(tensor);
+    if (Value buffer = buffers.lookup(tensor))
+      return buffer;
+    Value buffer;
+    if (auto constant = tensor.getDefiningOp<graph::ConstantOp>()) {
+      buffer = tir::WeightOp::create(e, tensor.getLoc(), getBufferType(tensor),
+                                     constant.getValue());
+    } else {
+      buffer = allocate(tensor);
+      [[maybe_unused]] LogicalResult built =
+          emitCall("source", tensor.getLoc(), {}, tensor, buffer);
+      assert(succeeded(built) && "every source has a lowering");
+    }
+    return buffers[tensor] = buffer;
+  }
+
+  LogicalResult convert(Operation *op) {
+    if (!isa<graph::FusionOpInterface, graph::GroupOp>(op))
+      return op->emitOpError("cannot be part of a model");
+    if (!hasKernel(op))
+      return success();
+    SmallVector<Operation *> members{op};
+    Value tensor = op->getResult(0);
+    Value computed = tensor;
+    if (auto group = dyn_cast<graph::GroupOp>(op)) {
+      members = llvm::to_vector(
+          llvm::make_pointer_range(group.getBody()->without_terminator()));
+      computed = group.getBody()->getTerminator()->getOperand(0);
+    }
+    Operation *namesake = members.empty() ? op : members.back();
+    for (Operation *member : members)
+      if (cast<graph::FusionOpInterface>(member).getFusionKind() ==
+          graph::FusionKind::Anchor)
+        namesake = member;
+    if (!buffers.contains(tensor))
+      buffers[tensor] = allocate(tensor);
+    return emitCall(namesake->getName().stripDialect(), op->getLoc(), members,
+                    computed, buffers.at(tensor));
+  }
+
+  LogicalResult emitCall(StringRef stem, Location location,
+                         ArrayRef<Operation *> members, Value tensor,
+                         Value buffer) {
+    OpBuilder beforeHost(host);
+    auto kernel = tir::KernelOp::create(
+        beforeHost, location, (stem + "_" + Twine(kernelCount++)).str());
+    KernelBuilder builder(kernel, members, tensor);
+    if (failed(builder.build()))
+      return failure();
+    tir::Values symbolValues, inputs;
+    for (StringAttr name : builder.getSymbols())
+      symbolValues.push_back(e.value(getSymbol(name)));
+    for (Value input : builder.getInputs())
+      inputs.push_back(getBuffer(input));
+    Value flops = builder.flops == 0 ? Value() : e.value(sizes(builder.flops));
+    tir::CallOp::create(e, location, kernel.getSymName(), symbolValues, inputs,
+                        buffer, flops);
+    return success();
+  }
+
+  func::FuncOp model, host;
+  tir::Emitter e;
+  SizeEmitter sizes;
+  llvm::MapVector<StringAttr, Value> symbols;
+  StringAttr unbound;
+  DenseMap<Value, Value> buffers;
+  std::set<std::tuple<graph::SizeCondition::Relation, std::string, std::string>>
+      checked;
+  unsigned kernelCount = 0;
+};
+
+struct GraphToTIR : rabbet::impl::GraphToTIRBase<GraphToTIR> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto model = module.lookupSymbol<func::FuncOp>(graph::entryName);
+    if (!model || !model.getBody().hasOneBlock() ||
+        module->hasAttr(tir::inputsAttrName)) {
+      module.emitError("graph-to-tir needs a model: a function @")
+          << graph::entryName << " of one block, on tensors";
+      return signalPassFailure();
+    }
+    OpBuilder builder(model);
+    auto host =
+        func::FuncOp::create(builder, model.getLoc(), tir::hostFunctionName,
+                             builder.getFunctionType({}, {}));
+    if (failed(HostBuilder(model, host).build()))
+      return signalPassFailure();
+    model.erase();
+  }
+};
+} // namespace

@@ -1,0 +1,115 @@
+// A kernel is built from its result backwards: `read` emits an element of any
+// value from the elements that it needs, so only the result is ever stored. An
+// anchor emits its own loops, and hands each of its elements to `finish`.
+
+#ifndef RABBET_LIB_CONVERSION_GRAPHTOTIR_KERNELBUILDER_H
+#define RABBET_LIB_CONVERSION_GRAPHTOTIR_KERNELBUILDER_H
+
+#include "SizeEmitter.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace rabbet {
+
+using Position = llvm::ArrayRef<tir::Index>;
+
+class KernelBuilder {
+public:
+  /// `kernel`, which is empty, is to store `result`, computing `members` on the
+  /// way; they are in program order.
+  KernelBuilder(tir::KernelOp kernel, llvm::ArrayRef<mlir::Operation *> members,
+                mlir::Value result);
+
+  mlir::LogicalResult build();
+
+  /// What the kernel takes before its output.
+  auto getSymbols() const { return llvm::make_first_range(symbols); }
+  auto getInputs() const { return llvm::make_first_range(inputs); }
+
+  /// An element of `tensor`, in its calculation type.
+  mlir::Value read(mlir::Value tensor, Position position);
+
+  /// Computes and stores what follows from an element of the anchor.
+  void finish(Position position, mlir::Value element);
+
+  /// Whether `tensor` comes from memory.
+  bool isInput(mlir::Value tensor) const;
+  mlir::Value load(mlir::Value input, tir::Index offset);
+
+  /// The position in shape `to` of the element at `position` in shape `from`.
+  tir::Indices reshape(Position position, llvm::ArrayRef<graph::Size> from,
+                       llvm::ArrayRef<graph::Size> to);
+
+  tir::Emitter e;
+  SizeEmitter sizes;
+  /// Set by anchors that count their arithmetic.
+  graph::Size flops;
+
+private:
+  struct Element {
+    tir::Indices position;
+    mlir::Value value;
+  };
+
+  tir::Index getSymbol(llvm::StringRef name);
+  mlir::Value compute(mlir::Operation *op, Position position);
+  void store(Position position, mlir::Value element);
+  void buildWithoutAnchor();
+  std::optional<tir::Indices> advance(mlir::Operation *op, Position position,
+                                      mlir::Value operand);
+
+  tir::KernelOp kernel;
+  llvm::SetVector<mlir::Operation *> members;
+  mlir::Value result;
+  mlir::Operation *anchor = nullptr;
+  bool isSound = true;
+
+  llvm::MapVector<mlir::StringAttr, mlir::Value> symbols;
+  llvm::MapVector<mlir::Value, mlir::Value> inputs;
+  mlir::Value output;
+  /// The element of each value that was emitted last.
+  llvm::DenseMap<mlir::Value, Element> emitted;
+};
+
+/// Whether `op` gives elements without reading memory, wherever it stands.
+bool isInlineSource(mlir::Operation *op);
+
+/// Narrow floats are calculated in `f32`, and integers are signless.
+mlir::Type getCalculationType(mlir::Type elementType);
+mlir::Type getCalculationType(mlir::Value tensor);
+
+/// Where an operand that broadcasts has the element for `position`.
+tir::Indices getBroadcastPosition(mlir::Value operand, Position position);
+
+// One function for each family of ops. Each gives null, or false, for the ops
+// of other families.
+
+mlir::Value emitElementwise(tir::Emitter &e, mlir::Operation *op,
+                            mlir::ValueRange operands);
+mlir::Value emitMovement(KernelBuilder &k, mlir::Operation *op,
+                         Position position);
+bool emitConcat(KernelBuilder &k, mlir::Operation *op);
+bool emitContraction(KernelBuilder &k, mlir::Operation *op);
+bool emitConvolution(KernelBuilder &k, mlir::Operation *op);
+bool emitReduction(KernelBuilder &k, mlir::Operation *op);
+
+/// Combines two elements of a tensor of `elementType`; a mean as a sum.
+mlir::Value emitCombine(tir::Emitter &e, graph::Reduction reduction,
+                        mlir::Type elementType, mlir::Value lhs,
+                        mlir::Value rhs);
+mlir::Value emitIdentity(tir::Emitter &e, graph::Reduction reduction,
+                         mlir::Type elementType);
+mlir::Value emitMean(tir::Emitter &e, mlir::Type elementType, mlir::Value sum,
+                     tir::Index count);
+
+/// Fills a contraction's region that gives elements of `tensor`.
+void emitOperandRegion(KernelBuilder &k, mlir::Region &region, size_t rank,
+                       mlir::Value tensor,
+                       llvm::function_ref<tir::Indices(Position)> locate);
+/// Fills the region that finishes the anchor's elements.
+void emitEpilogueRegion(KernelBuilder &k, mlir::Region &region, size_t rank,
+                        llvm::function_ref<tir::Indices(Position)> locate);
+
+} // namespace rabbet
+
+#endif // RABBET_LIB_CONVERSION_GRAPHTOTIR_KERNELBUILDER_H

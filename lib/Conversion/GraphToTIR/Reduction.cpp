@@ -1,0 +1,187 @@
+// Ops that go over some axes of a tensor, once for each position in the others.
+
+#include "KernelBuilder.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::graph;
+using tir::Index;
+using tir::Indices;
+
+namespace {
+/// The elements of a tensor that differ only along some axes.
+class Fibre {
+public:
+  using Element = function_ref<Value(Position)>;
+
+  /// Calls `body` in loops over the other axes.
+  static void forEach(KernelBuilder &k, Value tensor, ArrayRef<int64_t> axes,
+                      function_ref<void(Fibre &)> body) {
+    Fibre fibre(k, tensor, axes);
+    Indices others = fibre.sizes;
+    for (int64_t axis : axes)
+      others[axis] = 1;
+    k.e.parallel(others, [&](Position start) {
+      fibre.position.assign(start.begin(), start.end());
+      body(fibre);
+    });
+  }
+
+  Position getStart() const { return position; }
+  Index getCount() const { return count; }
+
+  Value reduce(Reduction reduction, Element element) {
+    return reduce(reduction, element, outerAxes, position);
+  }
+
+  /// Hands on `element` at each position, as the anchor's.
+  void finish(Element element) { finish(element, outerAxes, position); }
+
+private:
+  Fibre(KernelBuilder &k, Value tensor, ArrayRef<int64_t> axes)
+      : k(k), elementType(getElementTypeOrSelf(tensor)), sizes(k.sizes(tensor)),
+        innerStart(sizes.size()) {
+    while (innerStart > 0 && (sizes[innerStart - 1] == 1 ||
+                              llvm::is_contained(axes, innerStart - 1)))
+      --innerStart;
+    for (int64_t axis : axes) {
+      count = count * sizes[axis];
+      if (static_cast<size_t>(axis) < innerStart)
+        outerAxes.push_back(axis);
+    }
+  }
+
+  ArrayRef<Index> getInnerSizes() const {
+    return ArrayRef(sizes).drop_front(innerStart);
+  }
+
+  Indices withInner(Indices at, Index offset) const {
+    at.truncate(innerStart);
+    at.append(delinearize(offset, getInnerSizes()));
+    return at;
+  }
+
+  /// Each loop starts a partial result of its own, which keeps sums accurate.
+  Value reduce(Reduction reduction, Element element, ArrayRef<int64_t> axes,
+               Indices at) {
+    Value identity = emitIdentity(k.e, reduction, elementType);
+    auto combine = [&](Value lhs, Value rhs) {
+      return emitCombine(k.e, reduction, elementType, lhs, rhs);
+    };
+    if (axes.empty()) {
+      Index inner = product(getInnerSizes());
+      if (inner == 1)
+        return element(at);
+      return k.e.reduce(
+          inner, identity,
+          [&](Index offset) { return element(withInner(at, offset)); },
+          combine);
+    }
+    auto step = [&](Index along, ValueRange partial) -> tir::Values {
+      at[axes.front()] = along;
+      return {combine(partial[0],
+                      reduce(reduction, element, axes.drop_front(), at))};
+    };
+    return k.e.loop(0, sizes[axes.front()], 1, identity, step)[0];
+  }
+
+  void finish(Element element, ArrayRef<int64_t> axes, Indices at) {
+    if (axes.empty())
+      return k.e.parallel(product(getInnerSizes()), [&](Position offset) {
+        Indices whole = withInner(at, offset[0]);
+        k.finish(whole, element(whole));
+      });
+    k.e.loop(sizes[axes.front()], [&](Index along) {
+      at[axes.front()] = along;
+      finish(element, axes.drop_front(), at);
+    });
+  }
+
+  KernelBuilder &k;
+  Type elementType;
+  Indices sizes;
+  /// The axes from here on are contiguous, and make one loop.
+  size_t innerStart;
+  SmallVector<int64_t> outerAxes;
+  Index count = 1;
+  Indices position;
+};
+} // namespace
+
+static void emit(KernelBuilder &k, ReduceOp op) {
+  Fibre::forEach(k, op.getInput(), op.getAxes(), [&](Fibre &fibre) {
+    Value total = fibre.reduce(op.getReduction(), [&](Position at) {
+      return k.read(op.getInput(), at);
+    });
+    if (op.getReduction() == Reduction::Mean)
+      total =
+          emitMean(k.e, op.getType().getElementType(), total, fibre.getCount());
+    k.finish(fibre.getStart(), total);
+  });
+}
+
+static void emit(KernelBuilder &k, SoftmaxOp op) {
+  tir::Emitter &e = k.e;
+  Fibre::forEach(
+      k, op.getInput(), op.getAxisAttr().getInt(), [&](Fibre &fibre) {
+        auto read = [&](Position at) { return k.read(op.getInput(), at); };
+        Value peak = fibre.reduce(Reduction::Max, read);
+        auto shifted = [&](Position at) -> Value {
+          return e.emit<arith::SubFOp>(read(at), peak);
+        };
+        auto weight = [&](Position at) -> Value {
+          return e.emit<math::ExpOp>(shifted(at));
+        };
+        Value sum = fibre.reduce(Reduction::Sum, weight);
+        if (op.getLog()) {
+          Value log = e.emit<math::LogOp>(sum);
+          return fibre.finish([&](Position at) {
+            return e.emit<arith::SubFOp>(shifted(at), log);
+          });
+        }
+        Value scale = e.emit<arith::DivFOp>(e.number(sum.getType(), 1), sum);
+        fibre.finish([&](Position at) {
+          return e.emit<arith::MulFOp>(weight(at), scale);
+        });
+      });
+}
+
+/// A row is read from memory once. The variance is taken around the mean, from
+/// the cache, since a sum of plain squares would cancel.
+static void emit(KernelBuilder &k, NormOp op) {
+  tir::Emitter &e = k.e;
+  Type type = getCalculationType(op.getResult());
+  Fibre::forEach(k, op.getInput(), op.getAxes(), [&](Fibre &fibre) {
+    auto average = [&](Fibre::Element element) {
+      return emitMean(e, type, fibre.reduce(Reduction::Sum, element),
+                      fibre.getCount());
+    };
+    auto read = [&](Position at) { return k.read(op.getInput(), at); };
+    Value mean = op.getCentered() ? average(read) : Value();
+    auto deviation = [&](Position at) -> Value {
+      return mean ? e.emit<arith::SubFOp>(read(at), mean) : read(at);
+    };
+    Value variance = average([&](Position at) {
+      Value difference = deviation(at);
+      return e.emit<arith::MulFOp>(difference, difference);
+    });
+    Value epsilon = e.number(type, op.getEpsilon().convertToDouble());
+    Value root = e.emit<math::SqrtOp>(e.emit<arith::AddFOp>(variance, epsilon));
+    Value scale = e.emit<arith::DivFOp>(e.number(type, 1), root);
+    fibre.finish([&](Position at) {
+      return e.emit<arith::MulFOp>(deviation(at), scale);
+    });
+  });
+}
+
+bool rabbet::emitReduction(KernelBuilder &k, Operation *op) {
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<ReduceOp, SoftmaxOp, NormOp>([&](auto known) {
+        emit(k, known);
+        return true;
+      })
+      .Default(false);
+}

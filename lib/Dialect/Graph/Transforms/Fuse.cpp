@@ -1,0 +1,282 @@
+// Anchors first take the ops that follow them; then, from the end backwards,
+// every other op joins the group of its users or starts one. A group has one
+// result and stands where its last op did, so groups cannot form a cycle.
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/Transforms/Passes.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <deque>
+#include <map>
+
+namespace rabbet::graph {
+#define GEN_PASS_DEF_GRAPHFUSE
+#include "rabbet/Dialect/Graph/Transforms/Passes.h.inc"
+} // namespace rabbet::graph
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+/// Contractions repeat their epilogue for each register of a tile, so the size
+/// of a group bounds that of the code.
+static constexpr size_t maxGroupSize = 48;
+
+static std::optional<FusionKind> getKind(Operation *op) {
+  if (auto fusible = dyn_cast<FusionOpInterface>(op))
+    return fusible.getFusionKind();
+  return std::nullopt;
+}
+
+/// Whether reading through `op` costs no more than reading its result would.
+static bool isFreeToRead(Operation *op) {
+  if (auto transpose = dyn_cast<TransposeOp>(op)) {
+    ArrayRef<int64_t> permutation = transpose.getPermutation();
+    return permutation.empty() ||
+           permutation.back() + 1 == std::ssize(permutation);
+  }
+  return getKind(op) == FusionKind::Reshape || getKind(op) == FusionKind::View;
+}
+
+static bool isMatrix(Value tensor) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  return shape.size() >= 2 && !llvm::is_contained(shape.take_back(2), 1);
+}
+
+namespace {
+/// An op's position in its block; then, for a copy of it, a serial number.
+using Place = std::pair<size_t, size_t>;
+
+struct Group {
+  SmallVector<Operation *> members;
+  Operation *root = nullptr;
+  Operation *anchor = nullptr;
+};
+
+/// How a group reads a value. Reads in one frame are at one position, so they
+/// can share an element.
+struct Read {
+  Group *group;
+  unsigned frame;
+  OperandUse use;
+};
+
+class Fuser {
+public:
+  explicit Fuser(Block &block) {
+    for (Operation &op : block) {
+      order[&op] = {ops.size(), 0};
+      ops.push_back(&op);
+      if (getKind(&op) && !isa<SizesOp>(op) &&
+          cast<ShapedType>(op.getResult(0).getType()).hasStaticShape() &&
+          llvm::all_of(op.getOperands(), [&](Value operand) {
+            return constants.contains(operand.getDefiningOp());
+          }))
+        constants.insert(&op);
+    }
+  }
+
+  void run() {
+    for (Operation *op : ops)
+      if (getKind(op) == FusionKind::Anchor)
+        takeEpilogue(op);
+    for (Operation *op : llvm::reverse(ops))
+      if (getKind(op) && getKind(op) != FusionKind::Source &&
+          !reads.contains(op))
+        joinUsers(op);
+    for (Group &group : groups)
+      if (group.members.size() > 1)
+        wrap(group);
+    for (Operation *op : replaced)
+      op->erase();
+  }
+
+private:
+  void add(Operation *op, Read read) {
+    read.group->members.push_back(op);
+    reads.try_emplace(op, read);
+  }
+
+  /// Leaves a transpose to a user that reads through it for nothing.
+  static bool leadsToRepeatedRead(Operation *op) {
+    while (isFreeToRead(op) && op->hasOneUse()) {
+      OpOperand &use = *op->use_begin();
+      op = use.getOwner();
+      if (getKind(op) == FusionKind::Anchor)
+        return cast<FusionOpInterface>(op).getOperandUse(
+                   use.getOperandNumber()) == OperandUse::Repeated;
+    }
+    return false;
+  }
+
+  /// The frame in which `op` continues the chain of `frames`, if it can.
+  std::optional<unsigned>
+  getEpilogueFrame(Operation *op, Operation *anchor,
+                   const llvm::MapVector<Operation *, unsigned> &frames) {
+    if (reads.contains(op) ||
+        constants.contains(op) != constants.contains(anchor))
+      return std::nullopt;
+    if (getKind(op) == FusionKind::Reshape ||
+        (getKind(op) == FusionKind::Permutation && !leadsToRepeatedRead(op)))
+      return ++frameCount;
+    if (getKind(op) != FusionKind::Elementwise)
+      return std::nullopt;
+    std::optional<unsigned> frame;
+    for (Value operand : op->getOperands()) {
+      const auto *known = frames.find(operand.getDefiningOp());
+      if (known == frames.end())
+        continue;
+      if (frame.value_or(known->second) != known->second ||
+          getShape(operand) != getShape(op->getResult(0)))
+        return std::nullopt;
+      frame = known->second;
+    }
+    return frame;
+  }
+
+  /// Takes users in program order, as far as the last one that leaves no other
+  /// member's result needed outside.
+  void takeEpilogue(Operation *anchor) {
+    llvm::MapVector<Operation *, unsigned> frames;
+    std::map<Place, Operation *> pending;
+    size_t length = 0;
+    Operation *op = anchor;
+    std::optional<unsigned> frame = ++frameCount;
+    while (frame && frames.size() < maxGroupSize) {
+      frames.insert({op, *frame});
+      if (pending.empty())
+        length = frames.size();
+      for (Operation *user : op->getUsers()) {
+        user = op->getBlock()->findAncestorOpInBlock(*user);
+        pending[order.at(user)] = user;
+      }
+      if (pending.empty())
+        break;
+      op = pending.extract(pending.begin()).mapped();
+      frame = getEpilogueFrame(op, anchor, frames);
+    }
+
+    Group &group = groups.emplace_back();
+    for (auto [member, memberFrame] : frames.getArrayRef().take_front(length))
+      add(member, {&group, memberFrame, OperandUse::Once});
+    group.anchor = anchor;
+    group.root = group.members.back();
+  }
+
+  /// How the group of `use`'s owner reads the operand; nothing if it has none.
+  std::optional<Read> getRead(OpOperand &use) {
+    Operation *user = use.getOwner();
+    auto known = reads.find(user);
+    if (known == reads.end())
+      return std::nullopt;
+    Read read = known->second;
+    auto fusible = cast<FusionOpInterface>(user);
+    FusionKind kind = fusible.getFusionKind();
+    OperandUse own = fusible.getOperandUse(use.getOperandNumber());
+    bool isSpread =
+        (kind == FusionKind::Elementwise || isa<BroadcastOp>(user)) &&
+        getShape(use.get()) != getShape(user->getResult(0));
+    if (kind != FusionKind::Elementwise || isSpread)
+      read.frame = ++frameCount;
+    if (own != OperandUse::Once)
+      read.use = own;
+    else if (isSpread && read.use != OperandUse::Recomputed)
+      read.use = OperandUse::Repeated;
+    if (read.use == OperandUse::Recomputed && !isMatrix(use.get()))
+      read.use = OperandUse::Repeated;
+    return read;
+  }
+
+  bool canJoin(Operation *op, const Read &read) {
+    if (read.group->members.size() >= maxGroupSize)
+      return false;
+    // What is computed from constants alone is computed once, at compile time.
+    if (constants.contains(op) && !constants.contains(read.group->root) &&
+        read.use != OperandUse::Packed)
+      return getKind(op) == FusionKind::Reshape || isa<BroadcastOp>(op);
+    return read.use != OperandUse::Repeated || isFreeToRead(op);
+  }
+
+  void joinUsers(Operation *op) {
+    llvm::MapVector<unsigned, std::pair<Read, SmallVector<OpOperand *>>> frames;
+    bool isStored = op->use_empty();
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(op->getUses()));
+    // Use lists do not survive printing, and the result must not depend on
+    // them.
+    llvm::sort(uses, [&](OpOperand *lhs, OpOperand *rhs) {
+      return std::pair(order.lookup(lhs->getOwner()), lhs->getOperandNumber()) <
+             std::pair(order.lookup(rhs->getOwner()), rhs->getOperandNumber());
+    });
+    for (OpOperand *use : uses) {
+      std::optional<Read> read = getRead(*use);
+      if (read && canJoin(op, *read))
+        frames.insert({read->frame, {*read, {}}})
+            .first->second.second.push_back(use);
+      else
+        isStored = true;
+    }
+    if (!isStored && frames.size() == 1)
+      return add(op, frames.front().second.first);
+
+    for (auto &[read, frameUses] : frames.values())
+      if (isFreeToRead(op) || read.use == OperandUse::Recomputed)
+        addCopy(op, read, frameUses);
+    if (op->use_empty() && !uses.empty()) {
+      op->dropAllReferences();
+      return replaced.push_back(op);
+    }
+    if (getKind(op) == FusionKind::Reshape)
+      return;
+    Group &group = groups.emplace_back();
+    group.root = op;
+    add(op, {&group, ++frameCount, OperandUse::Once});
+  }
+
+  void addCopy(Operation *op, const Read &read, ArrayRef<OpOperand *> uses) {
+    Operation *copy = OpBuilder(op).clone(*op);
+    for (OpOperand *use : uses)
+      use->set(copy->getResult(0));
+    Place place(order.at(op).first, order.size());
+    order[copy] = place;
+    add(copy, read);
+  }
+
+  void wrap(Group &group) {
+    llvm::sort(group.members, [&](Operation *lhs, Operation *rhs) {
+      return order.at(lhs) < order.at(rhs);
+    });
+    SmallVector<Location> locations;
+    if (group.anchor)
+      locations.push_back(group.anchor->getLoc());
+    for (Operation *member : group.members)
+      locations.push_back(member->getLoc());
+
+    OpBuilder builder(group.root);
+    Value result = group.root->getResult(0);
+    auto wrapper = GroupOp::create(builder, builder.getFusedLoc(locations),
+                                   result.getType());
+    result.replaceAllUsesWith(wrapper);
+    Block *body = builder.createBlock(&wrapper.getRegion());
+    auto yield = YieldOp::create(builder, group.root->getLoc(), result);
+    for (Operation *member : group.members)
+      member->moveBefore(body, yield->getIterator());
+  }
+
+  SmallVector<Operation *> ops;
+  DenseMap<Operation *, Place> order;
+  /// Erased last, so that no new op takes the address of one in these maps.
+  SmallVector<Operation *> replaced;
+  DenseSet<Operation *> constants;
+  std::deque<Group> groups;
+  DenseMap<Operation *, Read> reads;
+  unsigned frameCount = 0;
+};
+
+struct GraphFuse : rabbet::graph::impl::GraphFuseBase<GraphFuse> {
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (Block &block : function.getBody())
+        Fuser(block).run();
+  }
+};
+} // namespace
