@@ -1,3 +1,5 @@
+add_subdirectory(Generator)
+
 rabbet_compiler_sources(
   Emission.cpp
   EvaluateConstants.cpp

@@ -1,6 +1,7 @@
 #ifndef RABBET_BACKEND_CPU_PASSES_H
 #define RABBET_BACKEND_CPU_PASSES_H
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

@@ -27,4 +27,39 @@ def ExpandMath : Pass<"tir-cpu-expand-math", "::rabbet::tir::KernelOp"> {
   }];
 }
 
+def PackWeights : Pass<"tir-cpu-pack-weights", "::mlir::ModuleOp"> {
+  let summary = "Orders the right operand of each product for the CPU's tiles";
+  let description = [{
+    The `rhs` region of each matmul and convolution becomes a kernel that writes
+    panels of a tile's width; for weights, `tir-evaluate-constants` then runs it.
+
+    A 3x3 convolution with constant weights uses Winograd's F(4, 3) or F(2, 3)
+    where a cost model says that it wins, unless the target's `winograd` is
+    false. Transformed weights may add 1.4 times the model's weights in all.
+  }];
+}
+
+def GenerateContractions
+    : Pass<"tir-cpu-generate-contractions", "::rabbet::tir::KernelOp"> {
+  let summary = "Schedules matmuls, convolutions and attention";
+  let description = [{
+    Each becomes tasks for threads, blocks for the caches and tiles of sums in
+    vector registers, to which its epilogue is applied.
+  }];
+  let dependentDialects = ["::mlir::vector::VectorDialect"];
+}
+
+def Distribute : Pass<"tir-cpu-distribute", "::rabbet::tir::KernelOp"> {
+  let summary = "Cuts outermost parallel loops into tasks for threads";
+}
+
+def Vectorize : Pass<"tir-cpu-vectorize", "::rabbet::tir::KernelOp"> {
+  let summary = "Runs innermost parallel loops on vectors";
+  let description = [{
+    Lanes take neighbouring iterations of the loop's last dimension. A loop stays
+    scalar if it holds one whose bounds differ between lanes.
+  }];
+  let dependentDialects = ["::mlir::vector::VectorDialect"];
+}
+
 #endif // RABBET_BACKEND_CPU_PASSES_TD

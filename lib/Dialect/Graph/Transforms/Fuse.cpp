@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -64,14 +65,11 @@ struct Read {
 class Fuser {
 public:
   explicit Fuser(Block &block) {
+    ConstantQuery query;
     for (Operation &op : block) {
       order[&op] = {ops.size(), 0};
       ops.push_back(&op);
-      if (getKind(&op) && !isa<SizesOp>(op) &&
-          cast<ShapedType>(op.getResult(0).getType()).hasStaticShape() &&
-          llvm::all_of(op.getOperands(), [&](Value operand) {
-            return constants.contains(operand.getDefiningOp());
-          }))
+      if (getKind(&op) && query.isConstant(op.getResult(0)))
         constants.insert(&op);
     }
   }

@@ -1,11 +1,17 @@
 #include "rabbet/Dialect/TIR/IR/Emitter.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace rabbet::tir;
+
+bool rabbet::tir::countsFromZero(scf::ParallelOp loop) {
+  return areAllConstantIntValue(getAsOpFoldResult(loop.getLowerBound()), 0) &&
+         areAllConstantIntValue(getAsOpFoldResult(loop.getStep()), 1);
+}
 
 Emitter::Emitter(Location location, Block *body)
     : ImplicitLocOpBuilder(location, body, body->end()), body(body) {}

@@ -59,6 +59,9 @@ Indices delinearize(Index offset, llvm::ArrayRef<Index> sizes);
 std::pair<Index, Index> getTapsWithin(Index start, int64_t taps,
                                       int64_t dilation, Index size);
 
+/// Whether each dimension starts at 0 and steps by 1, as an emitter's do.
+bool countsFromZero(mlir::scf::ParallelOp loop);
+
 /// Values are reused wherever they are in scope, so an emitter must only move
 /// forward, and must not outlive what it has emitted.
 class Emitter : public mlir::ImplicitLocOpBuilder {

@@ -1,0 +1,280 @@
+// Attention without a score matrix. Lanes run across a panel of queries, so
+// keys and values are read where they lie, as the scalars of a tile, and the
+// softmax combines whole vectors. Keys go by in blocks; what has been summed is
+// rescaled whenever a block raises the maximum.
+
+#include "Contractions.h"
+#include "Tile.h"
+#include "Widener.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::cpu;
+using tir::Index;
+using tir::Indices;
+using tir::Values;
+
+namespace {
+class Attention {
+public:
+  Attention(tir::AttentionOp op, const Machine &machine)
+      : e(op), op(op), machine(machine), queries(e.index(op.getQueries())),
+        keys(e.index(op.getKeys())), depth(e.index(op.getDepth())),
+        valueDepth(e.index(op.getValueDepth())),
+        vectors(chooseTileVectors(machine, std::nullopt)),
+        panel(vectors * machine.lanes),
+        blockKeys(machine.level1Bytes / 2 / (panel * int64_t{sizeof(float)})) {}
+
+  void emit() {
+    // Too few queries for a panel go one at a time; only one of the two runs.
+    Value isFew = e.less(queries, panel);
+    Index heads = e.index(op.getBatch());
+    Index singles = e.select(isFew, queries, 0);
+    Index panels = e.select(isFew, 0, ceilDiv(queries, panel));
+    if (singles != 0)
+      emitTasks(e, heads * singles, e.select(isFew, keys, 0) + depth,
+                [&](const Task &task) {
+                  start(task, task.number / singles, task.number % singles);
+                  emitSingle();
+                });
+    if (panels != 0)
+      emitTasks(e, heads * panels, getSumOffset(2, 0), [&](const Task &task) {
+        start(task, task.number / panels,
+              min(task.number % panels * panel, queries - panel));
+        emitPanel();
+      });
+  }
+
+private:
+  void start(const Task &task, Index taskHead, Index taskQuery) {
+    scratch = task.scratch;
+    head = taskHead;
+    query = taskQuery;
+  }
+
+  Value read(Region &operand, Index row, Index column) {
+    return e.convertFloat(e.call(operand, {head, row, column}), e.getF32Type());
+  }
+  Value add(Value a, Value b) { return e.emit<arith::AddFOp>(a, b); }
+  Value mul(Value a, Value b) { return e.emit<arith::MulFOp>(a, b); }
+  Value getWeight(Value score, Value peak) {
+    return e.emit<math::ExpOp>(e.emit<arith::SubFOp>(score, peak));
+  }
+
+  /// A NaN may be lost here, but reaches the sum through its own weight.
+  Value higher(Value a, Value b) {
+    return e.emit<arith::SelectOp>(
+        e.emit<arith::CmpFOp>(arith::CmpFPredicate::OGT, a, b), a, b);
+  }
+
+  /// Peaks start finite, so that a score of minus infinity always weighs zero.
+  Value getFirstPeak(Type type) {
+    return e.number(type, std::numeric_limits<float>::lowest());
+  }
+
+  /// `total` is zero if every score was minus infinity, or there was none.
+  Value normalize(Value sum, Value total) {
+    Value zero = e.number(sum.getType(), 0);
+    Value result =
+        mul(sum, e.emit<arith::DivFOp>(e.number(sum.getType(), 1), total));
+    if (!op.getGuarded())
+      return e.choose(
+          e.equal(keys, 0), sum.getType(), [&] { return zero; },
+          [&] { return result; });
+    return e.emit<arith::SelectOp>(
+        e.emit<arith::CmpFOp>(arith::CmpFPredicate::OGT, total, zero), result,
+        zero);
+  }
+
+  /// The one-row form, with lanes across the depth. Scratch memory holds the
+  /// query, then a weight for each key.
+  void emitSingle() {
+    Value zero = e.number(e.getF32Type(), 0);
+    auto sum = [&](Value a, Value b) { return add(a, b); };
+    auto loadWeight = [&](Index key) { return e.load(scratch, depth + key); };
+    e.parallel(depth, [&](ArrayRef<Index> at) {
+      e.store(read(op.getQuery(), query, at[0]), scratch, at[0]);
+    });
+    Value lowest = getFirstPeak(e.getF32Type());
+    Value peak =
+        e.loop(0, keys, 1, lowest, [&](Index key, ValueRange best) -> Values {
+          auto term = [&](Index k) {
+            Value left = e.load(scratch, k);
+            return mul(left, read(op.getKey(), key, k));
+          };
+          Value score = e.call(op.getScore(), {head, query, key},
+                               e.reduce(depth, zero, term, sum));
+          e.store(score, scratch, depth + key);
+          return {higher(score, best[0])};
+        })[0];
+    e.parallel(keys, [&](ArrayRef<Index> at) {
+      e.store(getWeight(loadWeight(at[0]), peak), scratch, depth + at[0]);
+    });
+    Value total = e.reduce(keys, zero, loadWeight, sum);
+    e.parallel(valueDepth, [&](ArrayRef<Index> at) {
+      auto step = [&](Index key, ValueRange partial) -> Values {
+        Value weight = loadWeight(key);
+        return {e.emit<math::FmaOp>(weight, read(op.getValue(), key, at[0]),
+                                    partial[0])};
+      };
+      e.call(op.getEpilogue(), {head, query, at[0]},
+             normalize(e.loop(0, keys, 1, zero, step)[0], total));
+    });
+  }
+
+  // A panel's scratch memory holds its queries, a block's scores, and the sums.
+  // Those are kept twice, since overlapping tiles must both read the old ones.
+  Index getScoreOffset(Index key) const { return (depth + key) * panel; }
+  Index getSumOffset(Index copy, Index column) const {
+    return getScoreOffset(copy * valueDepth + column + blockKeys);
+  }
+
+  Value loadLanes(Index offset, int64_t vector) {
+    return loadVector(e, scratch, offset + vector * machine.lanes,
+                      machine.lanes);
+  }
+  void storeLanes(Value value, Index offset, int64_t vector) {
+    storeVector(e, value, scratch, offset + vector * machine.lanes);
+  }
+
+  void emitPanel() {
+    e.parallel({depth, panel}, [&](ArrayRef<Index> at) {
+      e.store(read(op.getQuery(), query + at[1], at[0]), scratch,
+              at[0] * panel + at[1]);
+    });
+    e.parallel(valueDepth * panel, [&](ArrayRef<Index> at) {
+      e.store(e.number(e.getF32Type(), 0), scratch, getSumOffset(0, 0) + at[0]);
+    });
+
+    // For each vector of queries, the peak so far; then their totals.
+    Values state = getZeroSums(e, machine, 2 * vectors);
+    std::fill_n(state.begin(), vectors, getFirstPeak(state[0].getType()));
+    Index blocks = ceilDiv(keys, blockKeys);
+    state = e.loop(0, blocks, 1, state, [&](Index block, ValueRange before) {
+      Index first = block * blockKeys;
+      Index count = keys.getKnownDivisor() % blockKeys == 0
+                        ? blockKeys
+                        : min(keys - first, blockKeys);
+      Values after(before);
+      emitScores(first, count);
+      Values rescales = emitWeights(count, after);
+      emitSums(first, count, block % 2, rescales);
+      return after;
+    });
+
+    e.loop(valueDepth, [&](Index column) {
+      Index offset = getSumOffset(blocks % 2, column);
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        storeLanes(
+            normalize(loadLanes(offset, vector), state[vectors + vector]),
+            offset, vector);
+    });
+    e.parallel({panel, valueDepth}, [&](ArrayRef<Index> at) {
+      e.call(op.getEpilogue(), {head, query + at[0], at[1]},
+             e.load(scratch, getSumOffset(blocks % 2, at[1]) + at[0]));
+    });
+  }
+
+  void forEachTile(Index rows, function_ref<void(Index, int64_t)> body) {
+    RowTiling tiling(e, rows, getTileRows(machine, vectors));
+    tiling.forEach(
+        0, tiling.getCount(),
+        [&](Index, Index first, int64_t height) { body(first, height); });
+  }
+
+  void emitScores(Index firstKey, Index count) {
+    forEachTile(count, [&](Index first, int64_t height) {
+      auto key = [&](int64_t row, Index k) {
+        return read(op.getKey(), firstKey + first + row, k);
+      };
+      auto lanes = [&](int64_t vector, Index k) {
+        return loadLanes(k * panel, vector);
+      };
+      Values dots = accumulateTile(e, getZeroSums(e, machine, height * vectors),
+                                   height, depth, {key, lanes});
+      for (int64_t i = 0; i < std::ssize(dots); ++i) {
+        Index row = first + i / vectors;
+        Indices position{head, query + i % vectors * machine.lanes,
+                         firstKey + row};
+        storeLanes(
+            Widener(e, machine.lanes).call(op.getScore(), position, 1, dots[i]),
+            getScoreOffset(row), i % vectors);
+      }
+    });
+  }
+
+  /// Turns the block's scores into weights, updates the peaks and totals in
+  /// `state`, and gives the factor for what was summed before.
+  Values emitWeights(Index count, MutableArrayRef<Value> state) {
+    auto eachScore =
+        [&](ValueRange initial,
+            function_ref<Value(Value, Value, Index, int64_t)> step) {
+          return e.loop(
+              0, count, 1, initial, [&](Index key, ValueRange carried) {
+                Values next;
+                for (int64_t vector = 0; vector < vectors; ++vector)
+                  next.push_back(step(carried[vector],
+                                      loadLanes(getScoreOffset(key), vector),
+                                      getScoreOffset(key), vector));
+                return next;
+              });
+        };
+    Values peaks = eachScore(ArrayRef<Value>(state.take_front(vectors)),
+                             [&](Value peak, Value score, Index, int64_t) {
+                               return higher(score, peak);
+                             });
+    Values totals =
+        eachScore(getZeroSums(e, machine, vectors),
+                  [&](Value total, Value score, Index offset, int64_t vector) {
+                    Value weight = getWeight(score, peaks[vector]);
+                    storeLanes(weight, offset, vector);
+                    return add(total, weight);
+                  });
+    Values rescales;
+    for (int64_t vector = 0; vector < vectors; ++vector) {
+      rescales.push_back(getWeight(state[vector], peaks[vector]));
+      state[vector] = peaks[vector];
+      Value &total = state[vectors + vector];
+      total = add(mul(total, rescales.back()), totals[vector]);
+    }
+    return rescales;
+  }
+
+  void emitSums(Index firstKey, Index count, Index copy, ValueRange rescales) {
+    forEachTile(valueDepth, [&](Index first, int64_t height) {
+      Values sums;
+      for (int64_t i = 0; i < height * vectors; ++i)
+        sums.push_back(
+            mul(loadLanes(getSumOffset(copy, first + i / vectors), i % vectors),
+                rescales[i % vectors]));
+      auto value = [&](int64_t row, Index k) {
+        return read(op.getValue(), firstKey + k, first + row);
+      };
+      auto weights = [&](int64_t vector, Index k) {
+        return loadLanes(getScoreOffset(k), vector);
+      };
+      sums = accumulateTile(e, sums, height, count, {value, weights});
+      for (int64_t i = 0; i < height * vectors; ++i)
+        storeLanes(sums[i], getSumOffset(1 - copy, first + i / vectors),
+                   i % vectors);
+    });
+  }
+
+  tir::Emitter e;
+  tir::AttentionOp op;
+  const Machine &machine;
+  Index queries, keys, depth, valueDepth;
+  int64_t vectors;
+  int64_t panel;
+  /// As many as leave their scores in the first level of the cache.
+  int64_t blockKeys;
+
+  /// Of the task being emitted.
+  Value scratch;
+  Index head, query;
+};
+} // namespace
+
+void cpu::generateAttention(tir::AttentionOp op, const Machine &machine) {
+  Attention(op, machine).emit();
+}

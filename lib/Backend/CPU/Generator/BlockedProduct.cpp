@@ -1,0 +1,159 @@
+#include "BlockedProduct.h"
+
+#include "rabbet/Support/Weights.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::cpu;
+using tir::Index;
+using tir::Values;
+
+static int64_t getBytesPerElement(Value buffer) {
+  return getElementBytes(cast<MemRefType>(buffer.getType()).getElementType());
+}
+
+BlockedProduct::BlockedProduct(tir::Emitter &e, const Machine &machine,
+                               PackedShape packedShape, Value packed,
+                               Index batch, Index rows)
+    : e(e), machine(machine), shape(std::move(packedShape)), packed(packed),
+      batch(batch), rows(rows),
+      tiling(e, rows, getTileRows(machine, shape.panel / machine.lanes)) {}
+
+/// Whether a whole right operand stays in the second level beside the rest.
+bool BlockedProduct::fitsInCache() const {
+  return getNominal(shape.getPanels()) * getNominal(product(shape.depthSizes)) *
+             shape.panel * getBytesPerElement(packed) <=
+         machine.level2Bytes / 2;
+}
+
+Index BlockedProduct::chooseBlockRows() {
+  int64_t rowBytes =
+      getNominal(product(shape.depthSizes)) * int64_t{sizeof(float)};
+  int64_t resultBytes = getNominal(shape.columns) * int64_t{sizeof(float)};
+  // Then rows can stay in the first level, and results go out line by line.
+  if (fitsInCache())
+    return std::max<int64_t>(machine.level1Bytes / (rowBytes + resultBytes), 1);
+  // Panels come from afar once a block, so a block needs enough rows to cover
+  // their fetch, even if it must then stream from the last level itself.
+  constexpr int64_t fewestRows = 64;
+  constexpr int64_t streamedRows = 256;
+  int64_t fitting = machine.level2Bytes / 2 / rowBytes;
+  return fitting >= fewestRows ? fitting : streamedRows;
+}
+
+void BlockedProduct::emit() {
+  Index tiles = tiling.getCount();
+  int64_t height = tiling.getMaxHeight();
+  Index wantedTiles = ceilDiv(chooseBlockRows(), height);
+  Index blocks = max((tiles + wantedTiles / 2) / wantedTiles, 1);
+  Index blockTiles = ceilDiv(tiles, blocks);
+  blockRows = min(blockTiles * height, rows);
+
+  Index panels = shape.getPanels();
+  auto taskWork = static_cast<int64_t>(machine.getMultiplyAddsPerCycle()) *
+                  machine.taskCycles;
+  Index taskPanels =
+      max(taskWork / max(blockRows * shape.getPanelSize(), 1), 1);
+  Index spans = ceilDiv(panels, taskPanels);
+  Index count = batch * min(blocks, tiles) * spans;
+
+  emitTasks(e, count, getScratchSize(blockRows), [&](const Task &task) {
+    Index number = task.number / spans;
+    Index span = task.number % spans;
+    RowBlock block;
+    block.batch = batch == 1 ? 0 : number / blocks;
+    block.firstTile = number % blocks * tiles / blocks;
+    block.endTile = (number % blocks + 1) * tiles / blocks;
+    block.firstRow = tiling.getFirstRow(block.firstTile);
+    block.endRow = tiling.getEndRow(block.endTile);
+    block.scratch = task.scratch;
+    if (task.scratch) {
+      Value tag =
+          e.emit<arith::IndexCastOp>(e.getI64Type(), e.value(number + 1));
+      Value isStale = e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, tag,
+                                            e.load(task.note, 0));
+      e.when(isStale, [&] {
+        e.store(tag, task.note, 0);
+        prepare(block);
+      });
+    }
+    e.loop(span * panels / spans, (span + 1) * panels / spans, 1,
+           [&](Index panel) { emitPanel(block, panel); });
+  });
+}
+
+void BlockedProduct::emitPanel(const RowBlock &block, Index number) {
+  Index offset = (block.batch % shape.batch * shape.getPanels() + number) *
+                 shape.getPanelSize();
+  auto emitColumns = [&](Index columns) {
+    int64_t width = columns.getConstant().value_or(shape.panel);
+    multiply(block, {number * shape.panel, columns,
+                     llvm::divideCeilSigned(width, machine.lanes), offset});
+  };
+  Index whole = shape.columns / shape.panel;
+  Index rest = shape.columns % shape.panel;
+  if (rest == 0 || whole == 0)
+    return emitColumns(rest == 0 ? shape.panel : rest);
+  e.when(
+      e.less(number, whole), [&] { emitColumns(shape.panel); },
+      [&] { emitColumns(rest); });
+}
+
+void BlockedProduct::forEachTile(const RowBlock &block,
+                                 function_ref<void(const Tile &)> body) {
+  tiling.forEach(block.firstTile, block.endTile,
+                 [&](Index tile, Index firstRow, int64_t height) {
+                   body({tile - block.firstTile, firstRow, height});
+                 });
+}
+
+Values
+BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
+                           const Tile &tile, ValueRange sums,
+                           const Steps &steps,
+                           function_ref<Value(int64_t row, Index k)> scalar) {
+  auto vector = [&](int64_t column, Index k) {
+    return loadVector(e, packed,
+                      panel.offset + (steps.first + k) * shape.panel +
+                          column * machine.lanes,
+                      machine.lanes);
+  };
+  if (fitsInCache() && getNominal(rows) >= machine.nominalSize)
+    return accumulateTile(e, sums, tile.rows, steps.depth, {scalar, vector});
+
+  // Each tile fetches its share at an even pace, as it goes through its steps.
+  Index tiles = block.endTile - block.firstTile;
+  Index pace = ceilDiv(shape.panel, tiles);
+  Index start = panel.offset +
+                (steps.stretchFirst + steps.stretchDepth) * shape.panel +
+                tile.number * (steps.stretchDepth * shape.panel / tiles) +
+                (steps.first - steps.stretchFirst) * pace;
+  int64_t fewestTiles =
+      tiling.getCount().getConstant().value_or(tile.rows == 1 ? 1 : 2);
+  auto prefetch = [&](Index k, int64_t count) {
+    int64_t lines =
+        llvm::divideCeilSigned(count * shape.panel * getBytesPerElement(packed),
+                               fewestTiles * machine.lineBytes);
+    for (int64_t line = 0; line < lines; ++line)
+      e.emit<memref::PrefetchOp>(
+          packed,
+          e.value(start + k * pace +
+                  line * machine.lineBytes / getBytesPerElement(packed)),
+          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+  };
+  return accumulateTile(e, sums, tile.rows, steps.depth,
+                        {scalar, vector, prefetch});
+}
+
+void BlockedProduct::finish(const Panel &panel, const Tile &tile,
+                            ValueRange sums, Region &epilogue,
+                            function_ref<tir::Indices(Index, Index)> locate) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t vector = 0; vector < panel.vectors; ++vector) {
+      int64_t column = vector * machine.lanes;
+      finishVector(e, epilogue,
+                   locate(tile.firstRow + row, panel.firstColumn + column),
+                   sums[row * panel.vectors + vector], panel.columns - column);
+    }
+  }
+}

@@ -1,0 +1,17 @@
+rabbet_compiler_sources(
+  Attention.cpp
+  BlockedProduct.cpp
+  DepthwiseConv.cpp
+  DirectConv.cpp
+  Distribute.cpp
+  GenerateContractions.cpp
+  Machine.cpp
+  Matmul.cpp
+  PackWeights.cpp
+  Packing.cpp
+  Tile.cpp
+  Vectorize.cpp
+  Widener.cpp
+  WinogradChoice.cpp
+  WinogradConv.cpp
+  WinogradTransforms.cpp)

@@ -1,0 +1,21 @@
+// One schedule for each kind of contraction. Each emits before its op, and
+// leaves plain parallel loops for the vectoriser where no tile is involved.
+
+#ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_CONTRACTIONS_H
+#define RABBET_LIB_BACKEND_CPU_GENERATOR_CONTRACTIONS_H
+
+#include "Packing.h"
+
+namespace rabbet::cpu {
+
+void generateMatmul(tir::MatmulOp op, const Machine &machine, Packing packing);
+void generateDirectConv(tir::ConvOp op, const Machine &machine,
+                        Packing packing);
+void generateWinogradConv(tir::ConvOp op, const Machine &machine,
+                          Packing packing);
+void generateDepthwiseConv(tir::ConvOp op, const Machine &machine);
+void generateAttention(tir::AttentionOp op, const Machine &machine);
+
+} // namespace rabbet::cpu
+
+#endif // RABBET_LIB_BACKEND_CPU_GENERATOR_CONTRACTIONS_H

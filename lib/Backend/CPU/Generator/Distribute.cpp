@@ -1,0 +1,121 @@
+// Cuts a kernel's outermost parallel loops into tasks for threads.
+
+#include "Machine.h"
+#include "mlir/IR/IRMapping.h"
+#include "rabbet/Backend/CPU/Passes.h"
+#include "rabbet/Dialect/TIR/IR/Emitter.h"
+
+namespace rabbet::cpu {
+#define GEN_PASS_DEF_DISTRIBUTE
+#include "rabbet/Backend/CPU/Passes.h.inc"
+} // namespace rabbet::cpu
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::cpu;
+using tir::Index;
+using tir::Indices;
+
+/// A trip count, if it is known before `outer` starts; otherwise it is that of
+/// a window, which is short.
+static Index estimateTrips(tir::Emitter &e, Value bound, Operation *outer) {
+  return outer->isAncestor(bound.getParentRegion()->getParentOp())
+             ? 3
+             : e.index(bound);
+}
+
+/// The scalar operations on data in one run of `block`.
+static Index estimateWork(tir::Emitter &e, Block &block, Operation *outer) {
+  Index work = 1;
+  for (Operation &op : block.without_terminator()) {
+    Index trips = 1;
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      trips = estimateTrips(e, loop.getUpperBound(), outer);
+    if (auto loop = dyn_cast<scf::ParallelOp>(op))
+      for (Value bound : loop.getUpperBound())
+        trips = trips * estimateTrips(e, bound, outer);
+    for (Region &region : op.getRegions())
+      if (!region.empty())
+        work = work + trips * estimateWork(e, region.front(), outer);
+    if (isa<math::MathDialect>(op.getDialect()))
+      work = work + 10;
+    else if (op.getNumResults() != 1 || !op.getResult(0).getType().isIndex())
+      work = work + 1;
+  }
+  return work;
+}
+
+/// How much of a row one task takes: whole vectors, and if possible a divisor,
+/// so that the inner loop's length stays constant.
+static Index chooseSpan(Index length, Index wanted, const Machine &machine) {
+  int64_t unit = 4 * machine.lanes;
+  Index span = ceilDiv(wanted, unit) * unit;
+  std::optional<int64_t> total = length.getConstant();
+  std::optional<int64_t> most = span.getConstant();
+  if (!total)
+    return span;
+  if (!most)
+    return *total % unit == 0 ? Index(unit) : length;
+  if (*total < 2 * *most)
+    return length;
+  for (int64_t size = *most; size * 4 > *most; size -= unit)
+    if (*total % size == 0)
+      return size;
+  return span;
+}
+
+static void distribute(scf::ParallelOp loop, const Machine &machine) {
+  tir::Emitter e(loop);
+  Indices rowExtents = e.indices(loop.getUpperBound());
+  // The innermost loop of all stays a parallel loop, to be vectorised.
+  bool hasInner =
+      loop.getBody()
+          ->walk([](scf::ParallelOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  Index length = hasInner ? 1 : rowExtents.pop_back_val();
+  Index rows = product(rowExtents);
+
+  Index points = max(machine.taskCycles * machine.lanes /
+                         estimateWork(e, *loop.getBody(), loop),
+                     1);
+  Index span = hasInner ? 1 : chooseSpan(length, points, machine);
+  Index spans = span == length ? 1 : ceilDiv(length, span);
+  Index rowsPerTask = max(points / max(min(span, length), 1), 1);
+  auto tasks = e.emit<tir::TasksOp>(e.value(ceilDiv(rows, rowsPerTask) * spans),
+                                    e.value(0));
+
+  e.setInsertionPointToStart(tasks.getBody());
+  Index task = e.index(tasks.getTask());
+  Index firstRow = task / spans * rowsPerTask;
+  Index start = task % spans * span;
+  bool isEven =
+      span == length ||
+      (span.getConstant() &&
+       length.getKnownDivisor() % span.getConstant().value_or(1) == 0);
+  Index count = isEven ? span : min(span, length - start);
+  e.loop(firstRow, min(firstRow + rowsPerTask, rows), 1, [&](Index row) {
+    Indices position = delinearize(row, rowExtents);
+    e.parallel(count, [&](ArrayRef<Index> along) {
+      position.push_back(start + along[0]);
+      IRMapping mapping;
+      mapping.map(loop.getInductionVars(), e.values(position));
+      for (Operation &op : loop.getBody()->without_terminator())
+        e.clone(op, mapping);
+    });
+  });
+  loop.erase();
+}
+
+namespace {
+struct Distribute : rabbet::cpu::impl::DistributeBase<Distribute> {
+  void runOnOperation() override {
+    FailureOr<Machine> machine = describeMachine(getOperation());
+    if (failed(machine))
+      return signalPassFailure();
+    for (scf::ParallelOp loop :
+         llvm::to_vector(getOperation().getOps<scf::ParallelOp>()))
+      if (loop.getNumReductions() == 0 && tir::countsFromZero(loop))
+        distribute(loop, *machine);
+  }
+};
+} // namespace

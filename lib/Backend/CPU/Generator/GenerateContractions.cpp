@@ -1,0 +1,54 @@
+#include "Contractions.h"
+#include "Widener.h"
+#include "rabbet/Backend/CPU/Passes.h"
+
+namespace rabbet::cpu {
+#define GEN_PASS_DEF_GENERATECONTRACTIONS
+#include "rabbet/Backend/CPU/Passes.h.inc"
+} // namespace rabbet::cpu
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::cpu;
+
+static LogicalResult generate(Operation *op, const Machine &machine) {
+  for (Region &region : op->getRegions())
+    if (!region.empty() &&
+        !canWiden(region.front(),
+                  findDependents(region.front(), region.getArguments())))
+      return op->emitOpError("has a region that cannot run on vectors");
+  if (auto attention = dyn_cast<tir::AttentionOp>(op)) {
+    generateAttention(attention, machine);
+    return success();
+  }
+  FailureOr<Packing> packing = Packing::of(op, machine);
+  if (failed(packing))
+    return failure();
+  auto conv = dyn_cast<tir::ConvOp>(op);
+  if (!conv)
+    generateMatmul(cast<tir::MatmulOp>(op), machine, *packing);
+  else if (isDepthwise(conv))
+    generateDepthwiseConv(conv, machine);
+  else if (packing->winograd)
+    generateWinogradConv(conv, machine, *packing);
+  else
+    generateDirectConv(conv, machine, *packing);
+  return success();
+}
+
+namespace {
+struct GenerateContractions
+    : rabbet::cpu::impl::GenerateContractionsBase<GenerateContractions> {
+  void runOnOperation() override {
+    for (Operation &op :
+         llvm::make_early_inc_range(*getOperation().getBody())) {
+      if (!isa<tir::MatmulOp, tir::ConvOp, tir::AttentionOp>(op))
+        continue;
+      FailureOr<Machine> machine = describeMachine(&op);
+      if (failed(machine) || failed(generate(&op, *machine)))
+        return signalPassFailure();
+      op.erase();
+    }
+  }
+};
+} // namespace

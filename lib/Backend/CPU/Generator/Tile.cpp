@@ -1,0 +1,185 @@
+#include "Tile.h"
+
+#include "Widener.h"
+#include "rabbet/Runtime/Abi.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::cpu;
+using tir::Emitter;
+using tir::Index;
+using tir::Values;
+
+int64_t cpu::getTileRows(const Machine &machine, int64_t vectors) {
+  // A row of the right operand and one scalar of the left take the rest.
+  return std::clamp<int64_t>((machine.registers - vectors - 1) / vectors, 1,
+                             machine.maxTileRows);
+}
+
+int64_t cpu::chooseTileVectors(const Machine &machine,
+                               std::optional<int64_t> columns) {
+  constexpr int64_t manyVectors = 120;
+  int64_t total =
+      columns ? llvm::divideCeilSigned(*columns, machine.lanes) : manyVectors;
+  auto getCyclesPerRow = [&](int64_t vectors) {
+    auto rows = static_cast<double>(getTileRows(machine, vectors));
+    auto cycles = [&](int64_t count) {
+      auto width = static_cast<double>(count);
+      return std::max({rows * width / machine.fmasPerCycle,
+                       (rows + width) / machine.loadsPerCycle,
+                       machine.fmaLatency});
+    };
+    int64_t wholePanels = total / vectors;
+    return (static_cast<double>(wholePanels) * cycles(vectors) +
+            (total % vectors ? cycles(total % vectors) : 0)) /
+           rows;
+  };
+  // Among equals the narrower wins: its panels take less of the cache.
+  int64_t best = 1;
+  for (int64_t vectors = 2; vectors <= std::min<int64_t>(total, 4); ++vectors)
+    if (getCyclesPerRow(vectors) < 0.99 * getCyclesPerRow(best))
+      best = vectors;
+  return best;
+}
+
+RowTiling::RowTiling(Emitter &e, Index rows, int64_t maxHeight)
+    : e(e), rows(rows), tall(maxHeight), count(ceilDiv(rows, maxHeight)) {
+  if (std::optional<int64_t> total = rows.getConstant()) {
+    int64_t tiles = std::max<int64_t>(count.getConstant().value_or(1), 1);
+    tall = std::max<int64_t>(llvm::divideCeilSigned(*total, tiles), 1);
+    // A second height doubles the code, which an overlap of 0.5% is not worth.
+    int64_t excess = tiles * tall - *total;
+    low = excess * 200 < *total ? tall : tall - 1;
+    tallCount = low == tall ? count : count - excess;
+    isSparse = e.less(0, 0);
+    return;
+  }
+  low = std::max<int64_t>(tall - 2, 1);
+  isSparse = e.less(rows, low);
+  Value isLow = e.less(rows, tall);
+  tallCount =
+      e.select(isLow, 0, max(count - (count * tall - rows) / (tall - low), 0));
+  count = e.select(isSparse, rows, e.select(isLow, ceilDiv(rows, low), count));
+}
+
+Index RowTiling::getUnshiftedRow(Index tile) const {
+  return tile * low + min(tile, tallCount) * (tall - low);
+}
+
+Index RowTiling::getFirstRow(Index first) const {
+  Index height = e.select(e.less(first, tallCount), tall, low);
+  return e.select(isSparse, first, min(getUnshiftedRow(first), rows - height));
+}
+
+Index RowTiling::getEndRow(Index end) const {
+  return e.select(isSparse, end, min(getUnshiftedRow(end), rows));
+}
+
+void RowTiling::forEach(Index first, Index end, Body body) const {
+  auto emitRange = [&](Index from, Index to, int64_t height) {
+    e.loop(from, to, 1, [&](Index tile) {
+      Index row =
+          height == tall ? tile * tall : tile * low + tallCount * (tall - low);
+      body(tile, min(row, rows - height), height);
+    });
+  };
+  e.when(
+      isSparse,
+      [&] { e.loop(first, end, 1, [&](Index row) { body(row, row, 1); }); },
+      [&] {
+        if (tallCount == count)
+          return emitRange(first, end, tall);
+        emitRange(first, min(end, tallCount), tall);
+        emitRange(max(first, tallCount), end, low);
+      });
+}
+
+/// Steps between two tests of the loop's end; a divisor needs no second loop.
+static int64_t chooseUnrolling(Index depth) {
+  std::optional<int64_t> steps = depth.getConstant();
+  for (int64_t factor : {4, 3, 2})
+    if (steps && *steps % factor == 0)
+      return factor;
+  return steps && *steps < 8 ? 1 : 2;
+}
+
+Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
+                           Index depth, const TileOperands &operands) {
+  int64_t columns = std::ssize(sums) / rows;
+  auto addProduct = [&](MutableArrayRef<Value> tile, Index k) {
+    Values right;
+    for (int64_t column = 0; column < columns; ++column)
+      right.push_back(operands.vector(column, k));
+    for (int64_t row = 0; row < rows; ++row) {
+      Value scalar = e.convertFloat(operands.scalar(row, k), e.getF32Type());
+      Value left = e.emit<vector::BroadcastOp>(right.front().getType(), scalar);
+      for (auto [sum, factor] :
+           llvm::zip(tile.drop_front(row * columns), right))
+        sum = e.emit<vector::FMAOp>(left, factor, sum);
+    }
+  };
+  auto run = [&](ValueRange initial, Index begin, Index end, int64_t steps) {
+    return e.loop(begin, end, steps, initial, [&](Index k, ValueRange carried) {
+      Values tile(carried);
+      if (operands.prefetch)
+        operands.prefetch(k, steps);
+      for (int64_t step = 0; step < steps; ++step)
+        addProduct(tile, k + step);
+      return tile;
+    });
+  };
+  int64_t steps = chooseUnrolling(depth);
+  Index whole = depth / steps * steps;
+  return run(run(sums, 0, whole, steps), whole, depth, 1);
+}
+
+Values cpu::getZeroSums(Emitter &e, const Machine &machine, int64_t count) {
+  return Values(count,
+                e.number(VectorType::get(machine.lanes, e.getF32Type()), 0));
+}
+
+Value cpu::loadVector(Emitter &e, Value buffer, Index offset, int64_t width) {
+  auto type = VectorType::get(
+      width, cast<MemRefType>(buffer.getType()).getElementType());
+  return e.convertFloat(e.emit<vector::LoadOp>(type, buffer, e.value(offset)),
+                        e.getF32Type());
+}
+
+void cpu::storeVector(Emitter &e, Value vector, Value buffer, Index offset) {
+  e.emit<vector::StoreOp>(vector, buffer, e.value(offset));
+}
+
+void cpu::finishVector(Emitter &e, Region &epilogue, ArrayRef<Index> position,
+                       Value sum, Index count) {
+  int64_t lanes = cast<VectorType>(sum.getType()).getNumElements();
+  auto finish = [&](int64_t width, Value mask) {
+    Widener(e, width, mask).call(epilogue, position, position.size() - 1, sum);
+  };
+  std::optional<int64_t> known = count.getConstant();
+  if (!known)
+    return e.when(e.less(0, count),
+                  [&] { finish(lanes, emitLaneMask(e, lanes, count)); });
+  if (*known < lanes)
+    sum =
+        e.emit<vector::ShuffleOp>(sum, sum, llvm::to_vector(llvm::seq(*known)));
+  finish(std::min(*known, lanes), nullptr);
+}
+
+void cpu::emitTasks(Emitter &e, Index count, Index floats,
+                    function_ref<void(const Task &)> body) {
+  Index bytes =
+      floats == 0 ? 0 : floats * sizeof(float) + abi::scratchHeaderBytes;
+  auto tasks = e.emit<tir::TasksOp>(e.value(count), e.value(bytes));
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToStart(tasks.getBody());
+  Task task{e.index(tasks.getTask()), {}, {}};
+  auto view = [&](Type type, Index shift, Index size) {
+    return e.emit<memref::ViewOp>(tir::getBufferType(type), tasks.getScratch(),
+                                  e.value(shift), ValueRange(e.value(size)));
+  };
+  if (floats != 0) {
+    task.note = view(e.getI64Type(), 0, 1);
+    task.scratch = view(e.getF32Type(), abi::scratchHeaderBytes, floats);
+  }
+  body(task);
+}

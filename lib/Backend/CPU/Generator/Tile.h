@@ -1,0 +1,89 @@
+// The inner loop of every contraction: a tile of sums that stays in registers
+// while scalars of one operand meet vectors of the other.
+
+#ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_TILE_H
+#define RABBET_LIB_BACKEND_CPU_GENERATOR_TILE_H
+
+#include "Machine.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "rabbet/Dialect/TIR/IR/Emitter.h"
+
+namespace rabbet::cpu {
+
+/// How many vectors wide tiles should be, to cover `columns`.
+int64_t chooseTileVectors(const Machine &machine,
+                          std::optional<int64_t> columns);
+
+/// The most rows of a tile that is `vectors` wide.
+int64_t getTileRows(const Machine &machine, int64_t vectors);
+
+/// Covers rows with tiles of two heights, so that none is too short to keep the
+/// multipliers busy. Where the heights do not add up, the last tile overlaps
+/// the one before it.
+class RowTiling {
+public:
+  RowTiling(tir::Emitter &e, tir::Index rows, int64_t maxHeight);
+
+  tir::Index getCount() const { return count; }
+  int64_t getMaxHeight() const { return tall; }
+
+  /// Bounds on the rows of tiles `[first, end)`.
+  tir::Index getFirstRow(tir::Index first) const;
+  tir::Index getEndRow(tir::Index end) const;
+
+  /// `body` gets a tile's number, first row and height.
+  using Body = llvm::function_ref<void(tir::Index, tir::Index, int64_t)>;
+  void forEach(tir::Index first, tir::Index end, Body body) const;
+
+private:
+  tir::Index getUnshiftedRow(tir::Index tile) const;
+
+  tir::Emitter &e;
+  tir::Index rows;
+  int64_t tall;
+  int64_t low;
+  tir::Index count;
+  tir::Index tallCount;
+  /// Whether there are too few rows for a low tile, so that each is its own.
+  mlir::Value isSparse;
+};
+
+/// Where a tile's operands come from, at step `k`.
+struct TileOperands {
+  llvm::function_ref<mlir::Value(int64_t row, tir::Index k)> scalar;
+  llvm::function_ref<mlir::Value(int64_t column, tir::Index k)> vector;
+  /// Called once for each few steps, with the first and their number.
+  llvm::function_ref<void(tir::Index k, int64_t steps)> prefetch = nullptr;
+};
+
+/// Adds `depth` outer products to `sums`: `rows` rows of vectors, row by row.
+tir::Values accumulateTile(tir::Emitter &e, mlir::ValueRange sums, int64_t rows,
+                           tir::Index depth, const TileOperands &operands);
+
+tir::Values getZeroSums(tir::Emitter &e, const Machine &machine, int64_t count);
+
+/// A vector of `f32`, from a buffer of any float type.
+mlir::Value loadVector(tir::Emitter &e, mlir::Value buffer, tir::Index offset,
+                       int64_t width);
+void storeVector(tir::Emitter &e, mlir::Value vector, mlir::Value buffer,
+                 tir::Index offset);
+
+/// Applies `epilogue` to the first `count` lanes of `sum`, which lie along the
+/// last axis of `position`.
+void finishVector(tir::Emitter &e, mlir::Region &epilogue,
+                  llvm::ArrayRef<tir::Index> position, mlir::Value sum,
+                  tir::Index count);
+
+/// Emits tasks whose body gets its number, its thread's `floats` of scratch
+/// memory, and one integer that starts as zero on each thread.
+struct Task {
+  tir::Index number;
+  mlir::Value scratch;
+  mlir::Value note;
+};
+void emitTasks(tir::Emitter &e, tir::Index count, tir::Index floats,
+               llvm::function_ref<void(const Task &)> body);
+
+} // namespace rabbet::cpu
+
+#endif // RABBET_LIB_BACKEND_CPU_GENERATOR_TILE_H

@@ -1,0 +1,175 @@
+// Turns each innermost parallel loop into a loop over vectors.
+
+#include "Machine.h"
+#include "Widener.h"
+#include "rabbet/Backend/CPU/Passes.h"
+
+namespace rabbet::cpu {
+#define GEN_PASS_DEF_VECTORIZE
+#include "rabbet/Backend/CPU/Passes.h.inc"
+} // namespace rabbet::cpu
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::cpu;
+using tir::Index;
+using tir::Values;
+
+namespace {
+class LoopVectorizer {
+public:
+  LoopVectorizer(scf::ParallelOp loop, const Machine &machine)
+      : loop(loop), machine(machine), e(loop),
+        varying(
+            findDependents(*loop.getBody(), loop.getInductionVars().back())) {}
+
+  /// Leaves the loop as it is if it cannot be widened.
+  void run() {
+    if (!tir::countsFromZero(loop) || !canWiden(*loop.getBody(), varying) ||
+        (loop.getNumReductions() != 0 && !findCombiner()))
+      return;
+    if (combiner)
+      loop.getResult(0).replaceAllUsesWith(emitReduction());
+    else
+      emitOuterLoops();
+    loop.erase();
+  }
+
+private:
+  bool findCombiner() {
+    if (loop.getNumReductions() != 1 || loop.getNumLoops() != 1)
+      return false;
+    Block &block = loop.getBody()->getTerminator()->getRegion(0).front();
+    Operation *op = block.getTerminator()->getOperand(0).getDefiningOp();
+    if (op && llvm::equal(op->getOperands(), block.getArguments()))
+      identity = arith::getNeutralElement(op).value_or(TypedAttr());
+    combiner = identity ? op : nullptr;
+    return combiner != nullptr;
+  }
+
+  Index getExtent() { return e.index(loop.getUpperBound().back()); }
+
+  /// A value that is carried around a loop waits for its last step, so such
+  /// loops keep several registers going, unless lanes must stay within a block.
+  int64_t chooseWidth() {
+    bool carries = combiner != nullptr;
+    bool divides = false;
+    loop.getBody()->walk([&](Operation *op) {
+      carries |= isa<scf::ForOp>(op) && op->getNumResults() != 0;
+      divides |= isa<arith::DivUIOp, arith::RemUIOp>(op) &&
+                 varying.contains(op->getResult(0));
+    });
+    int64_t width = machine.lanes * (carries && !divides ? 4 : 1);
+    return getExtent().getConstant() ? width
+                                     : std::min(width, 2 * machine.lanes);
+  }
+
+  /// Gives the element to reduce, if the loop has one.
+  Value emitBody(Index first, int64_t width, Value mask) {
+    Widener widener(e, width, mask);
+    for (auto [scalar, at] : llvm::zip(loop.getInductionVars(), outerPosition))
+      widener.bindUniform(scalar, e.value(at));
+    widener.bindLanes(loop.getInductionVars().back(), first);
+    widener.emit(*loop.getBody());
+    if (!combiner)
+      return {};
+    return widener.getVector(loop.getBody()->getTerminator()->getOperand(0));
+  }
+
+  void emitOuterLoops() {
+    size_t depth = outerPosition.size();
+    if (depth + 1 == loop.getNumLoops())
+      return emitVectorLoop();
+    e.loop(e.index(loop.getUpperBound()[depth]), [&](Index at) {
+      outerPosition.push_back(at);
+      emitOuterLoops();
+      outerPosition.pop_back();
+    });
+  }
+
+  /// Masked stores are slow, so a tail of known length is a shorter vector.
+  void emitVectorLoop() {
+    int64_t width = chooseWidth();
+    Index whole = getExtent() / width * width;
+    Index tail = getExtent() % width;
+    e.loop(0, whole, width, [&](Index first) { emitBody(first, width, {}); });
+    e.when(e.less(0, tail), [&] {
+      if (std::optional<int64_t> length = tail.getConstant())
+        emitBody(whole, *length, {});
+      else
+        emitBody(whole, width, emitLaneMask(e, width, tail));
+    });
+  }
+
+  Value combine(Value lhs, Value rhs) {
+    OperationState state(combiner->getLoc(), combiner->getName(), {lhs, rhs},
+                         lhs.getType());
+    return e.create(state)->getResult(0);
+  }
+
+  Value getIdentities(int64_t width) {
+    return e.constant(DenseElementsAttr::get(
+        VectorType::get(width, identity.getType()), Attribute(identity)));
+  }
+
+  /// Folds a vector in half until one lane is left.
+  Value combineLanes(Value vector, int64_t width) {
+    for (; width > 1; width /= 2) {
+      auto half = [&](int64_t first) -> Value {
+        return e.emit<vector::ShuffleOp>(
+            vector, vector,
+            llvm::to_vector(llvm::seq(first, first + width / 2)));
+      };
+      Value low = half(0);
+      vector = combine(low, half(width / 2));
+    }
+    return e.emit<vector::ExtractOp>(vector, 0);
+  }
+
+  Value emitReduction() {
+    int64_t width = chooseWidth();
+    if (std::optional<int64_t> extent = getExtent().getConstant())
+      width = std::min<int64_t>(
+          width, llvm::PowerOf2Ceil(std::max<int64_t>(*extent, 1)));
+    Index whole = getExtent() / width * width;
+    Index tail = getExtent() % width;
+    Value identities = getIdentities(width);
+    Value partial =
+        e.loop(0, whole, width, identities,
+               [&](Index first, ValueRange carried) -> Values {
+                 return {combine(carried[0], emitBody(first, width, {}))};
+               })[0];
+    auto withTail = [&] {
+      Value mask = emitLaneMask(e, width, tail);
+      Value last = emitBody(whole, width, mask);
+      return combine(partial, e.emit<arith::SelectOp>(mask, last, identities));
+    };
+    Value lanes = e.choose(e.less(0, tail), partial.getType(), withTail,
+                           [&] { return partial; });
+    return combine(loop.getInitVals()[0], combineLanes(lanes, width));
+  }
+
+  scf::ParallelOp loop;
+  const Machine &machine;
+  tir::Emitter e;
+  DenseSet<Value> varying;
+  tir::Indices outerPosition;
+  Operation *combiner = nullptr;
+  TypedAttr identity;
+};
+
+struct Vectorize : rabbet::cpu::impl::VectorizeBase<Vectorize> {
+  void runOnOperation() override {
+    FailureOr<Machine> machine = describeMachine(getOperation());
+    if (failed(machine))
+      return signalPassFailure();
+    SmallVector<scf::ParallelOp> innermost;
+    getOperation().walk([&](scf::ParallelOp loop) {
+      if (innermost.empty() || !loop->isAncestor(innermost.back()))
+        innermost.push_back(loop);
+    });
+    for (scf::ParallelOp loop : innermost)
+      LoopVectorizer(loop, *machine).run();
+  }
+};
+} // namespace

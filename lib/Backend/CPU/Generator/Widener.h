@@ -1,0 +1,84 @@
+// Runs scalar code for several neighbouring iterations at once, one in each
+// lane of a vector.
+
+#ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_WIDENER_H
+#define RABBET_LIB_BACKEND_CPU_GENERATOR_WIDENER_H
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "rabbet/Dialect/TIR/IR/Emitter.h"
+
+namespace rabbet::cpu {
+
+/// The values in `block` that follow from `seeds`, those included.
+llvm::DenseSet<mlir::Value> findDependents(mlir::Block &block,
+                                           mlir::ValueRange seeds);
+
+/// Whether `block` can be widened when `varying` differ between lanes.
+bool canWiden(mlir::Block &block, const llvm::DenseSet<mlir::Value> &varying);
+
+class Widener {
+public:
+  /// Only the lanes in `mask`, if there is one, touch memory. At least one is.
+  Widener(tir::Emitter &e, int64_t width, mlir::Value mask = nullptr)
+      : e(e), width(width), mask(mask) {}
+
+  /// The same in every lane.
+  void bindUniform(mlir::Value scalar, mlir::Value value);
+  /// `first` in the first lane, and one more in each next.
+  void bindLanes(mlir::Value scalar, tir::Index first);
+  void bindVector(mlir::Value scalar, mlir::Value vector);
+
+  /// Emits all but the block's terminator.
+  void emit(mlir::Block &block);
+
+  mlir::Value getVector(mlir::Value scalar);
+
+  /// Emits a contraction's region with lanes along argument `laneAxis`, and
+  /// gives what it yields as a vector of `f32`.
+  mlir::Value call(mlir::Region &region, llvm::ArrayRef<tir::Index> position,
+                   size_t laneAxis, mlir::Value element = nullptr);
+
+private:
+  /// An index that is `first + lane * stride`.
+  struct Ramp {
+    tir::Index first;
+    tir::Index stride;
+  };
+
+  bool isUniform(mlir::Value scalar) const;
+  mlir::Value getUniform(mlir::Value scalar) const;
+  std::optional<Ramp> getRamp(mlir::Value scalar);
+  void bindRamp(mlir::Value scalar, Ramp ramp);
+  mlir::VectorType widen(mlir::Type type) const;
+  mlir::Value splat(mlir::Value scalar);
+  mlir::Value getMaskOrAll();
+  mlir::Value anyLane(mlir::Value flags);
+  tir::Values getYielded(mlir::Block &block);
+
+  void emit(mlir::Operation &op);
+  bool staysInOneBlock(const Ramp &ramp, const Ramp &blockSize) const;
+  bool emitOnRamps(mlir::Operation &op);
+  void emitElementwise(mlir::Operation &op);
+  void emitLoad(mlir::memref::LoadOp load);
+  void emitStore(mlir::memref::StoreOp store);
+  void emitLoop(mlir::scf::ForOp loop);
+  void emitBranch(mlir::scf::IfOp branch);
+  tir::Values emitMasked(mlir::Region &region, mlir::Value active,
+                         mlir::TypeRange types);
+  void emitCheck(tir::CheckOp check);
+
+  tir::Emitter &e;
+  int64_t width;
+  mlir::Value mask;
+  mlir::IRMapping uniforms;
+  llvm::DenseMap<mlir::Value, Ramp> ramps;
+  llvm::DenseMap<mlir::Value, mlir::Value> vectors;
+};
+
+/// True in the first `count` of `width` lanes.
+mlir::Value emitLaneMask(tir::Emitter &e, int64_t width, tir::Index count);
+
+} // namespace rabbet::cpu
+
+#endif // RABBET_LIB_BACKEND_CPU_GENERATOR_WIDENER_H
