@@ -80,4 +80,11 @@ function(rabbet_passes name)
   rabbet_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name ${name})
   string(TOLOWER ${name} page)
   rabbet_tablegen(Passes.td ${page}-passes.md -gen-pass-doc)
+
+  set(script ${PROJECT_SOURCE_DIR}/cmake/ListPasses.cmake)
+  add_custom_command(OUTPUT PassNames.inc
+    COMMAND ${CMAKE_COMMAND} -DPAGE=${page}-passes.md -DOUTPUT=PassNames.inc -P ${script}
+    DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/${page}-passes.md ${script})
+  add_custom_target(${page}-pass-names DEPENDS PassNames.inc)
+  add_dependencies(rabbet-compiler ${page}-pass-names)
 endfunction()

@@ -1,1 +1,16 @@
-rabbet_compiler_sources(OptMain.cpp Registration.cpp)
+rabbet_compiler_sources(
+  CommandLine/CompilerMain.cpp
+  CommandLine/ConfigFile.cpp
+  CommandLine/Console.cpp
+  CommandLine/Flags.cpp
+  CommandLine/LspServerMain.cpp
+  CommandLine/OptMain.cpp
+  CommandLine/Settings.cpp
+  CommandLine/TvmcFlags.cpp
+  Compile.cpp
+  CompiledModel.cpp
+  ElementTypes.cpp
+  InputShapes.cpp
+  Module.cpp
+  Pipelines.cpp
+  Registry.cpp)

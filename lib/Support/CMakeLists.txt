@@ -1,1 +1,1 @@
-rabbet_compiler_sources(Errors.cpp NodeLocation.cpp Weights.cpp)
+rabbet_compiler_sources(Errors.cpp IRFiles.cpp Json.cpp NodeLocation.cpp Weights.cpp)

@@ -6,6 +6,7 @@
 namespace rabbet {
 
 int optMain(int argc, char **argv);
+int lspServerMain(int argc, char **argv);
 
 } // namespace rabbet
 

@@ -10,7 +10,9 @@ rabbet_compiler_sources(
   Math/Number.cpp
   Math/Rounding.cpp
   Math/Trigonometric.cpp
-  TargetMachine.cpp)
+  TargetKind.cpp
+  TargetMachine.cpp
+  TargetResolution.cpp)
 
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 target_link_libraries(rabbet-compiler PRIVATE lldELF)

@@ -1,6 +1,7 @@
 #include "TargetMachine.h"
 
 #include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Support/Errors.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -20,6 +21,21 @@ static void registerTargets() {
   });
 }
 
+llvm::Expected<const llvm::Target *>
+rabbet::cpu::lookupBackend(const llvm::Triple &triple) {
+  registerTargets();
+  std::string error;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  bool isServed = triple.getArch() == llvm::Triple::x86_64 ||
+                  triple.getArch() == llvm::Triple::aarch64;
+  if (!backend || !isServed || !triple.isOSBinFormatELF() || triple.isX32() ||
+      triple.getEnvironment() == llvm::Triple::GNUILP32)
+    return makeError("cannot generate code for '" + triple.str() +
+                     "'; use an x86_64 or aarch64 Linux triple");
+  return backend;
+}
+
 std::unique_ptr<llvm::TargetMachine>
 rabbet::cpu::createTargetMachine(Operation *op, llvm::CodeGenOptLevel level) {
   tir::TargetAttr target = tir::getTarget(op);
@@ -32,17 +48,10 @@ rabbet::cpu::createTargetMachine(Operation *op, llvm::CodeGenOptLevel level) {
     return value ? value.getValue() : StringRef();
   };
 
-  registerTargets();
   llvm::Triple triple(llvm::Triple::normalize(getOption("mtriple")));
-  std::string error;
-  const llvm::Target *backend =
-      llvm::TargetRegistry::lookupTarget(triple, error);
-  bool isServed = triple.getArch() == llvm::Triple::x86_64 ||
-                  triple.getArch() == llvm::Triple::aarch64;
-  if (!backend || !isServed || !triple.isOSBinFormatELF()) {
-    emitError(op->getLoc())
-        << "cannot generate code for '" << getOption("mtriple")
-        << "'; use an x86_64 or aarch64 Linux triple";
+  const llvm::Target *backend = nullptr;
+  if (llvm::Error error = lookupBackend(triple).moveInto(backend)) {
+    emitError(op->getLoc(), toString(std::move(error)));
     return nullptr;
   }
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(

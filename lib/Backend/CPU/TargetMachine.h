@@ -6,6 +6,9 @@
 
 namespace rabbet::cpu {
 
+/// Fails unless this back end serves the triple.
+llvm::Expected<const llvm::Target *> lookupBackend(const llvm::Triple &triple);
+
 /// LLVM's machine for the target of `op`; null, with an error, if it has none
 /// that this back end serves. A machine belongs to one thread at a time.
 std::unique_ptr<llvm::TargetMachine> createTargetMachine(

@@ -1,0 +1,57 @@
+// Builds a pipeline and runs it.
+//
+//   auto module = Module::load(Registry::create(), "model.onnx");
+//   auto model = compile(std::move(*module), {.target = "llvm -mcpu=znver3"});
+//   model->write("model.rbt");
+//
+// Each function takes the context that its caller has entered as `outer`, and
+// enters the one that it is given explicitly inside that.
+
+#ifndef RABBET_COMPILER_COMPILE_H
+#define RABBET_COMPILER_COMPILE_H
+
+#include "rabbet/Compiler/CompiledModel.h"
+#include "rabbet/Target/TargetParser.h"
+
+namespace rabbet {
+
+struct CompileOptions {
+  /// As for `parseTargets`. If both are empty, the targets that the module or
+  /// `passPipeline` has, or else this machine.
+  std::string target = {};
+  std::vector<TargetOverride> targetOptions = {};
+
+  PassContext context = {};
+
+  /// Replaces the standard pipeline.
+  std::optional<std::string> passPipeline = {};
+
+  /// "graph", "tir", or one of the targets' listings.
+  std::vector<std::string> dumpCode = {};
+};
+
+/// The passes that `compile` would run on `module`, or on a freshly imported
+/// model if that is null.
+llvm::Expected<Pipeline> getPipeline(const Registry &registry,
+                                     mlir::ModuleOp module,
+                                     const CompileOptions &options,
+                                     const PassContext &outer = {});
+
+/// The module may come from any point of the pipeline.
+llvm::Expected<CompiledModel> compile(Module module,
+                                      const CompileOptions &options,
+                                      const PassContext &outer = {});
+
+/// Runs the standard pipeline up to kernels with planned memory. It uses only
+/// the options' targets and context.
+llvm::Error lowerToTIR(Module &module, const CompileOptions &options,
+                       const PassContext &outer = {});
+
+/// Runs the passes and named pipelines in `text`.
+llvm::Error runPipeline(Module &module, llvm::StringRef text,
+                        const PassContext &context = {},
+                        const PassContext &outer = {});
+
+} // namespace rabbet
+
+#endif // RABBET_COMPILER_COMPILE_H

@@ -1,0 +1,48 @@
+// All that a compile can use: what is built in, and what plugins add.
+
+#ifndef RABBET_COMPILER_REGISTRY_H
+#define RABBET_COMPILER_REGISTRY_H
+
+#include "mlir/IR/DialectRegistry.h"
+#include "rabbet/Pass/Instruments.h"
+#include "rabbet/Pass/PassTable.h"
+#include "rabbet/Target/TargetRegistry.h"
+
+#include <set>
+
+namespace rabbet {
+
+/// Registries are cheap and independent of each other. Once filled, one can
+/// serve any number of threads.
+class Registry {
+public:
+  /// With everything that is built in.
+  static std::shared_ptr<Registry> create();
+
+  Registry(const Registry &) = delete;
+  Registry &operator=(const Registry &) = delete;
+
+  /// See Plugin.h. Loading one again does nothing.
+  llvm::Error loadPlugin(llvm::StringRef path);
+
+  /// For `--instrument NAME`. What the instrument reports goes to the sink.
+  using InstrumentFactory =
+      std::function<std::shared_ptr<Instrument>(TextSink)>;
+  llvm::Error addInstrument(llvm::StringRef name, InstrumentFactory factory);
+  llvm::Expected<std::shared_ptr<Instrument>>
+  createInstrument(llvm::StringRef name, TextSink print) const;
+
+  mlir::DialectRegistry dialects;
+  TargetRegistry targets;
+  PassTable passes;
+
+private:
+  Registry();
+
+  std::map<std::string, InstrumentFactory, std::less<>> instruments;
+  std::set<void *> plugins;
+};
+
+} // namespace rabbet
+
+#endif // RABBET_COMPILER_REGISTRY_H

@@ -1,0 +1,56 @@
+// What flags say. Python turns its keywords into flags, so that the two agree.
+
+#ifndef RABBET_COMPILER_SETTINGS_H
+#define RABBET_COMPILER_SETTINGS_H
+
+#include "rabbet/Compiler/Compile.h"
+
+namespace rabbet {
+
+enum class Tool { Compile, Import, Targets, Opt };
+
+/// A mistake in the form of a command line, rather than in what it names.
+class UsageError : public llvm::ErrorInfo<UsageError> {
+public:
+  static char ID;
+
+  explicit UsageError(const llvm::Twine &message) : text(message.str()) {}
+  void log(llvm::raw_ostream &os) const override { os << text; }
+  std::error_code convertToErrorCode() const override {
+    return llvm::inconvertibleErrorCode();
+  }
+
+private:
+  std::string text;
+};
+
+struct Settings {
+  /// With the plugins loaded.
+  std::shared_ptr<Registry> registry;
+
+  LoadOptions load;
+  CompileOptions compile;
+
+  std::string output;
+  bool printPipeline = false;
+
+  /// The text to print instead of doing anything, after `--help`.
+  std::string help;
+
+  /// The words that are not flags; for `Tool::Opt`, also the flags of MLIR's.
+  std::vector<std::string> operands;
+
+  /// About flags that only `tvmc` needed.
+  std::vector<std::string> notes;
+};
+
+/// The instruments that flags ask for report to `print`. Besides `--name
+/// VALUE`,
+/// `--name=VALUE` works for every flag, with `true` or `false` for a switch.
+llvm::Expected<Settings> parseSettings(Tool tool,
+                                       llvm::ArrayRef<std::string> arguments,
+                                       const TextSink &print);
+
+} // namespace rabbet
+
+#endif // RABBET_COMPILER_SETTINGS_H

@@ -1,0 +1,93 @@
+// What a back end declares. Flags, help, `rabbet targets` and the pipeline all
+// come from this one declaration.
+
+#ifndef RABBET_TARGET_TARGETKIND_H
+#define RABBET_TARGET_TARGETKIND_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "rabbet/Pass/Pipeline.h"
+
+#include <functional>
+#include <variant>
+
+namespace rabbet {
+
+class Target;
+
+using StringList = std::vector<std::string>;
+using OptionValue = std::variant<bool, int64_t, std::string, StringList>;
+
+/// As it is written in a flag; a list has commas.
+std::string printOptionValue(const OptionValue &value);
+
+struct TargetOption {
+  /// In lower case, with dashes between words.
+  std::string name;
+
+  /// It also gives the option its type.
+  OptionValue defaultValue;
+
+  std::string help;
+
+  /// If not empty, the only strings that it takes.
+  StringList choices = {};
+
+  llvm::Expected<OptionValue> parse(llvm::StringRef text) const;
+
+  /// "bool", "int", "string" or "list".
+  llvm::StringRef getTypeName() const;
+};
+
+/// `--target` lists them in this order, with one host.
+enum class TargetRole { Library, Device, Host };
+
+/// The points of the pipeline at which a kind adds passes, in their order.
+enum class Hook {
+  /// On the simplified graph, before fusion.
+  Graph,
+  /// On the fused graph, to lower what `graph-to-tir` should not.
+  GraphToTIR,
+  /// On fresh kernels, before constants are evaluated and memory is planned.
+  TIR,
+  /// From kernels to what `tir-to-llvm` takes.
+  TIRToCode,
+};
+
+/// Gets the steps that earlier functions have put in that hook for that target,
+/// and adds its own anywhere among them.
+using HookFunction = std::function<void(const Target &, Pipeline &)>;
+
+struct HostCode {
+  /// As in `runtime::Description` and `runtime::ArtifactContents`.
+  std::string triple;
+  StringList cpuFeatures;
+  std::string sharedObject;
+};
+
+struct TargetKind {
+  std::string name;
+  std::string summary;
+  TargetRole role = TargetRole::Device;
+  std::vector<TargetOption> options = {};
+
+  /// Checks the options against each other, and fills in those that depend on
+  /// this machine. It must leave a resolved target as it is.
+  std::function<llvm::Error(Target &)> resolve = {};
+
+  std::multimap<Hook, HookFunction> hooks = {};
+
+  /// For a host: compiles the module that the pipeline ends with.
+  std::function<mlir::FailureOr<HostCode>(mlir::ModuleOp)> emitHostCode = {};
+
+  /// Texts for `--dump-code`, made from the same module, by format.
+  std::map<std::string,
+           std::function<mlir::FailureOr<std::string>(mlir::ModuleOp)>>
+      listings = {};
+
+  /// Underscores stand for dashes. Fails with the nearest valid name.
+  llvm::Expected<const TargetOption *> getOption(llvm::StringRef name) const;
+};
+
+} // namespace rabbet
+
+#endif // RABBET_TARGET_TARGETKIND_H

@@ -1,0 +1,3 @@
+rabbet_compiler_sources(Backends.cpp)
+
+add_subdirectory(CPU)

@@ -1,0 +1,160 @@
+// `rabbet compile`, `rabbet import` and `rabbet targets`.
+
+#include "Console.h"
+#include "Flags.h"
+#include "rabbet/Compiler/Settings.h"
+#include "rabbet/Runtime/CompilerEntry.h"
+#include "rabbet/Runtime/Files.h"
+#include "rabbet/Support/Errors.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace llvm;
+
+namespace rabbet::cli {
+
+static Error checkOperands(const Settings &settings, size_t least,
+                           size_t most) {
+  if (settings.operands.size() < least)
+    return make_error<UsageError>("give a model");
+  if (settings.operands.size() > most)
+    return make_error<UsageError>("unexpected '" + settings.operands[most] +
+                                  "'; a value with spaces in it needs quotes");
+  return Error::success();
+}
+
+static Expected<Module> loadModel(Settings &settings) {
+  const std::string &path = settings.operands.front();
+  if (sys::fs::equivalent(path, settings.output))
+    return makeError("the output would overwrite the model '" + path +
+                     "'; give another with -o");
+  settings.load.warn = [](StringRef text) {
+    printMessage(("warning: " + text + "\n").str());
+  };
+  return Module::load(settings.registry, path, settings.load);
+}
+
+/// For IR, it is what remains of the pipeline.
+static Error printPlannedPipeline(Settings &settings) {
+  std::optional<Module> module;
+  if (!settings.operands.empty() && Module::isIRFile(settings.operands.front()))
+    if (Error error = loadModel(settings).moveInto(module))
+      return error;
+  Expected<Pipeline> pipeline = getPipeline(
+      *settings.registry, module ? module->getOp() : nullptr, settings.compile);
+  if (pipeline)
+    printResult(printPipeline(*pipeline) + "\n");
+  return pipeline.takeError();
+}
+
+static Error runCompile(Settings &settings) {
+  if (Error error = checkOperands(settings, settings.printPipeline ? 0 : 1, 1))
+    return error;
+  if (settings.printPipeline)
+    return printPlannedPipeline(settings);
+  if (settings.output.empty())
+    settings.output = "model.rbt";
+
+  Expected<Module> module = loadModel(settings);
+  if (!module)
+    return module.takeError();
+  Expected<CompiledModel> model = compile(std::move(*module), settings.compile);
+  if (!model)
+    return model.takeError();
+  for (const auto &[format, text] : model->dumps)
+    if (runtime::Status status =
+            runtime::writeFile(settings.output + "." + format, text);
+        !status.ok())
+      return makeError(status.message);
+  return model->write(settings.output);
+}
+
+static Error runImport(Settings &settings) {
+  if (Error error = checkOperands(settings, 1, 1))
+    return error;
+  Expected<Module> module = loadModel(settings);
+  if (!module)
+    return module.takeError();
+  if (!settings.output.empty() && settings.output != "-")
+    return writeIRFile(module->getOp(), settings.output,
+                       getIRFormat(settings.output));
+  printResult(module->print());
+  return Error::success();
+}
+
+static std::string describeKind(const TargetKind &kind) {
+  constexpr StringLiteral roles[] = {"library", "device", "host"};
+  std::string text = formatv("{0} ({1}): {2}\n", kind.name,
+                             roles[to_underlying(kind.role)], kind.summary);
+  for (const TargetOption &option : kind.options) {
+    std::string values = option.choices.empty() ? option.getTypeName().upper()
+                                                : join(option.choices, "|");
+    std::string byDefault = printOptionValue(option.defaultValue);
+    text += printHelpRow("-" + option.name + "=" + values,
+                         option.help +
+                             (byDefault.empty() ? "" : " (" + byDefault + ")"));
+  }
+
+  Target target(kind);
+  bool resolved = !kind.resolve || !errorToBool(kind.resolve(target));
+  if (resolved) {
+    text += printHelpRow("by default", target.str());
+    for (auto [hook, name] : {std::pair(Hook::Graph, "graph"),
+                              {Hook::GraphToTIR, "graph to tir"},
+                              {Hook::TIR, "tir"},
+                              {Hook::TIRToCode, "tir to code"}}) {
+      auto passes = map_to_vector(target.getSteps(hook),
+                                  std::mem_fn(&PipelineStep::pass));
+      if (!passes.empty())
+        text += printHelpRow(std::string(name) + " hook", join(passes, ", "));
+    }
+  }
+  if (!kind.listings.empty())
+    text += printHelpRow("formats for --dump-code",
+                         join(make_first_range(kind.listings), ", "));
+  return text;
+}
+
+static Error runTargets(Settings &settings) {
+  if (Error error = checkOperands(settings, 0, 0))
+    return error;
+  printResult(
+      join(map_to_vector(settings.registry->targets.getKinds(), describeKind),
+           "\n"));
+  return Error::success();
+}
+
+static Error runCommand(StringRef command, ArrayRef<std::string> arguments) {
+  struct Command {
+    StringRef name;
+    Tool tool;
+    Error (*run)(Settings &);
+  };
+  constexpr Command commands[] = {{"compile", Tool::Compile, runCompile},
+                                  {"import", Tool::Import, runImport},
+                                  {"targets", Tool::Targets, runTargets}};
+  const Command *found = std::ranges::find(commands, command, &Command::name);
+  if (found == std::end(commands))
+    return make_error<UsageError>("the compiler has no command '" + command +
+                                  "'");
+
+  Expected<Settings> settings =
+      parseSettings(found->tool, arguments, printResult);
+  if (!settings)
+    return settings.takeError();
+  if (!settings->help.empty()) {
+    printResult(settings->help);
+    return Error::success();
+  }
+  for (const std::string &note : settings->notes)
+    printMessage("note: " + note + "\n");
+  return found->run(*settings);
+}
+
+} // namespace rabbet::cli
+
+int rabbetCompilerMain(int argc, const char *const *argv) {
+  using namespace rabbet::cli;
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  return getExitStatus(runCommand(argv[0], arguments),
+                       std::string("rabbet ") + argv[0]);
+}

@@ -1,0 +1,30 @@
+// Output and exit statuses. It goes through stdio, which any thread may use and
+// whose failures the calling program can see.
+
+#ifndef RABBET_LIB_COMPILER_COMMANDLINE_CONSOLE_H
+#define RABBET_LIB_COMPILER_COMMANDLINE_CONSOLE_H
+
+#include "llvm/Support/Error.h"
+
+namespace rabbet::cli {
+
+/// A failure whose messages MLIR has printed already.
+class ReportedError : public llvm::ErrorInfo<ReportedError> {
+public:
+  static char ID;
+
+  void log(llvm::raw_ostream &) const override {}
+  std::error_code convertToErrorCode() const override {
+    return llvm::inconvertibleErrorCode();
+  }
+};
+
+void printResult(llvm::StringRef text);
+void printMessage(llvm::StringRef text);
+
+/// Prints each error, and returns 0 for none, 2 for a `UsageError` and else 1.
+int getExitStatus(llvm::Error error, llvm::StringRef command);
+
+} // namespace rabbet::cli
+
+#endif // RABBET_LIB_COMPILER_COMMANDLINE_CONSOLE_H

@@ -1,0 +1,8 @@
+#include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
+#include "rabbet/Compiler/Registry.h"
+#include "rabbet/Compiler/Tools.h"
+
+int rabbet::lspServerMain(int argc, char **argv) {
+  return failed(
+      mlir::MlirLspServerMain(argc, argv, Registry::create()->dialects));
+}

@@ -1,0 +1,375 @@
+#include "rabbet/Compiler/Settings.h"
+
+#include "ConfigFile.h"
+#include "Flags.h"
+#include "TvmcFlags.h"
+#include "rabbet/Support/Errors.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace llvm;
+
+namespace rabbet::cli {
+namespace {
+
+StringRef getUsage(Tool tool) {
+  switch (tool) {
+  case Tool::Compile:
+    return "usage: rabbet compile MODEL [options]\n\n"
+           "Compiles an ONNX model, or IR from any point of the pipeline.\n";
+  case Tool::Import:
+    return "usage: rabbet import MODEL.onnx [options]\n\n"
+           "Translates an ONNX model into IR, with its weights and node "
+           "names.\n";
+  case Tool::Targets:
+    return "usage: rabbet targets [options]\n\n"
+           "Lists the kinds of target, with their options and passes.\n";
+  case Tool::Opt:
+    return "usage: rabbet-opt [FILE] [-o FILE] [options] [passes]\n\n"
+           "Runs passes on IR. It also takes mlir-opt's flags, such as "
+           "--emit-bytecode,\n"
+           "--split-input-file and --verify-diagnostics: --help-hidden lists "
+           "them.\n";
+  }
+  llvm_unreachable("unknown tool");
+}
+
+Error ignore(StringRef) { return Error::success(); }
+
+/// Its flags point at its members, so it stays in place.
+class SettingsParser {
+public:
+  SettingsParser(Tool tool, const TextSink &print) : tool(tool), print(print) {
+    settings.registry = Registry::create();
+  }
+
+  Expected<Settings> parse(ArrayRef<std::string> arguments);
+
+private:
+  FlagTable getFlags();
+  FlagGroup getModelFlags();
+  FlagGroup getTargetFlags();
+  FlagGroup getPipelineFlags();
+  FlagGroup getInstrumentFlags();
+  FlagGroup getPassFlags();
+
+  Error loadConfigAndPlugins(ArrayRef<std::string> arguments);
+  Error applyConfig(const FlagTable &flags, ArrayRef<FlagUse> commandLine);
+  Error checkUnknownFlags(const FlagTable &flags) const;
+  Error addInstruments();
+
+  Tool tool;
+  const TextSink &print;
+  Settings settings;
+  ConfigFile config;
+
+  bool help = false;
+  bool targetOptionsAreDefaults = false;
+  Pipeline passesFromFlags;
+
+  bool printTimes = false, printOpCounts = false;
+  std::vector<std::string> printBefore, printAfter, pluginInstruments;
+  std::string reproducer;
+};
+
+/// Names the flag, and keeps the kind of error.
+Error setFlag(const Flag &flag, StringRef value) {
+  Error error = flag.set(value);
+  if (!error)
+    return Error::success();
+  bool isUsage = error.isA<UsageError>();
+  std::string message = "--" + flag.name + ": " + toString(std::move(error));
+  return isUsage ? make_error<UsageError>(message) : makeError(message);
+}
+
+FlagGroup SettingsParser::getModelFlags() {
+  auto setShapes = [this](StringRef text) {
+    return parseInputShapes(text, settings.load.inputShapes);
+  };
+  FlagGroup group{
+      "model",
+      {{"output", Arity::Value, "FILE",
+        tool == Tool::Compile ? "the artifact to write (model.rbt)"
+                              : "the IR to write, as bytecode if it ends in "
+                                ".mlirbc (standard output)",
+        store(settings.output), 'o'},
+       {"input-shapes", Arity::Value, "SHAPES",
+        "pin sizes, as in \"x:[1,3,224,224] mask:[1,-1]\"; -1 leaves one open",
+        setShapes},
+       {"constant-inputs", Arity::Value, "FILE.npz",
+        "pin the values of the inputs in that file",
+        store(settings.load.constantInputsFile)}}};
+  if (tool == Tool::Compile)
+    group.flags.push_back(
+        {"dump-code", Arity::Value, "FORMATS",
+         "also write OUTPUT.FORMAT for each of graph, tir and the "
+         "formats that `rabbet targets` lists",
+         appendItems(settings.compile.dumpCode)});
+  return group;
+}
+
+FlagGroup SettingsParser::getTargetFlags() {
+  FlagGroup group{
+      "target",
+      {{"target", Arity::Value, "TARGETS",
+        "libraries, device and host, each as KIND -OPTION=VALUE..., with "
+        "commas between; or JSON (this machine)",
+        store(settings.compile.target)}}};
+  for (const TargetKind &kind : settings.registry->targets.getKinds()) {
+    for (const TargetOption &option : kind.options) {
+      auto set = [this, &kind, &option](StringRef value) {
+        settings.compile.targetOptions.push_back(
+            {kind.name, option.name, value.str(), targetOptionsAreDefaults});
+        return option.parse(value).takeError();
+      };
+      bool isSwitch = std::holds_alternative<bool>(option.defaultValue);
+      std::string byDefault = printOptionValue(option.defaultValue);
+      group.flags.push_back(
+          {"target-" + kind.name + "-" + option.name,
+           isSwitch ? Arity::Switch : Arity::Value,
+           option.choices.empty() ? option.getTypeName().upper()
+                                  : join(option.choices, "|"),
+           option.help + (byDefault.empty() ? "" : " (" + byDefault + ")"),
+           set});
+    }
+  }
+  return group;
+}
+
+FlagGroup SettingsParser::getPipelineFlags() {
+  PassContext &context = settings.compile.context;
+  auto setLevel = [&context](StringRef text) -> Error {
+    int level;
+    if (!to_integer(text, level, 10) || level < 0 || level > maxOptLevel)
+      return make_error<UsageError>("expected 0 to " + Twine(maxOptLevel) +
+                                    ", not '" + text + "'");
+    context.optLevel = level;
+    return Error::success();
+  };
+  auto setConfig = [&context](StringRef text) -> Error {
+    if (!text.contains('='))
+      return make_error<UsageError>("expected PASS.OPTION=VALUE, not '" + text +
+                                    "'");
+    auto [key, value] = text.split('=');
+    context.config[key.trim().str()] = value.trim();
+    return Error::success();
+  };
+  auto setPipeline = [this](StringRef text) {
+    settings.compile.passPipeline = text;
+    return Error::success();
+  };
+  return {"pipeline",
+          {{"opt-level", Arity::Value, "0..3",
+            "how many optional passes run (3)", setLevel, 'O'},
+           {"disabled-pass", Arity::Value, "A,B", "leave these passes out",
+            appendItems(context.disabledPasses)},
+           {"required-pass", Arity::Value, "A,B",
+            "run these passes whatever the level",
+            appendItems(context.requiredPasses)},
+           {.name = "pass-config",
+            .arity = Arity::Value,
+            .valueName = "PASS.OPTION=V",
+            .help = "set an option of a pass; repeatable",
+            .set = setConfig,
+            .merges = true},
+           {"pass-pipeline", Arity::Value, "TEXT", "run exactly these passes",
+            setPipeline, 'p'},
+           {"print-pipeline", Arity::Switch, "",
+            "print the passes that would run, and exit",
+            store(settings.printPipeline)}}};
+}
+
+FlagGroup SettingsParser::getInstrumentFlags() {
+  return {
+      "instruments",
+      {{"print-pass-times", Arity::Switch, "",
+        "print each pass's time, as a tree", store(printTimes)},
+       {"print-op-counts", Arity::Switch, "",
+        "print the ops that each pass adds and removes", store(printOpCounts)},
+       {"print-ir-before", Arity::Value, "A,B",
+        "print the IR before these passes, or all", appendItems(printBefore)},
+       {"print-ir-after", Arity::Value, "A,B",
+        "print the IR after these passes, or all", appendItems(printAfter)},
+       {"crash-reproducer", Arity::Value, "FILE",
+        "if a pass fails or crashes, leave its input there for rabbet-opt "
+        "--run-reproducer",
+        store(reproducer)},
+       {"instrument", Arity::Value, "A,B", "use these instruments from plugins",
+        appendItems(pluginInstruments)}}};
+}
+
+FlagGroup SettingsParser::getPassFlags() {
+  FlagGroup group{
+      "passes and named pipelines, as --NAME or --NAME=\"OPTION=VALUE ...\"",
+      {}};
+  for (const auto &[name, summary] : settings.registry->passes.getSummaries()) {
+    auto add = [this, name](StringRef options) {
+      passesFromFlags.push_back({.pass = name});
+      return parsePassOptions(options).moveInto(passesFromFlags.back().options);
+    };
+    group.flags.push_back({name, Arity::OptionalValue, "",
+                           summary.empty() ? name : summary, add});
+  }
+  return group;
+}
+
+FlagTable SettingsParser::getFlags() {
+  FlagTable flags;
+  if (tool == Tool::Compile)
+    flags = {getModelFlags(), getTargetFlags(), getPipelineFlags(),
+             getInstrumentFlags(), getTvmcFlags(settings.notes)};
+  if (tool == Tool::Import)
+    flags = {getModelFlags()};
+  if (tool == Tool::Opt)
+    flags = {getPipelineFlags(), getInstrumentFlags(), getPassFlags()};
+
+  std::vector<Flag> general;
+  if (tool == Tool::Compile || tool == Tool::Opt)
+    general.push_back({"config", Arity::Value, "FILE.json",
+                       "take flags from that file, unless they are given here",
+                       ignore});
+  general.push_back(
+      {"load-plugin", Arity::Value, "FILE.so",
+       "add the passes, targets and instruments in it; repeatable", ignore});
+  general.push_back(
+      {"help", Arity::Switch, "", "print this", store(help), 'h'});
+  flags.push_back({"general", general});
+  return flags;
+}
+
+/// These come first, since they decide which other flags there are.
+Error SettingsParser::loadConfigAndPlugins(ArrayRef<std::string> arguments) {
+  FlagTable flags = getFlags();
+  Expected<ParsedWords> words = parseWords(flags, arguments);
+  if (!words)
+    return words.takeError();
+  std::vector<std::string> plugins;
+  for (const FlagUse &use : words->uses) {
+    if (use.flag->name == "load-plugin")
+      plugins.push_back(use.value);
+    if (use.flag->name != "config")
+      continue;
+    if (!config.path.empty())
+      return make_error<UsageError>("--config is given twice");
+    if (Error error = readConfigFile(use.value).moveInto(config))
+      return error;
+  }
+  for (const ConfigEntry &entry : config.entries)
+    if (entry.key == "load-plugin")
+      plugins.push_back(entry.value);
+  for (const std::string &plugin : plugins)
+    if (Error error = settings.registry->loadPlugin(plugin))
+      return error;
+  return Error::success();
+}
+
+Error SettingsParser::applyConfig(const FlagTable &flags,
+                                  ArrayRef<FlagUse> commandLine) {
+  auto isGiven = [&](StringRef name) {
+    return any_of(commandLine,
+                  [&](const FlagUse &use) { return use.flag->name == name; });
+  };
+  SaveAndRestore defaults(targetOptionsAreDefaults, isGiven("target"));
+  for (const auto &[key, value] : config.entries) {
+    const Flag *flag = findFlag(flags, key);
+    if (key == "config")
+      return makeError("a config file cannot name another");
+    if (!flag && !explainTvmcFlag(key).empty())
+      return makeError("tvmc's '" + key +
+                       "' has no equivalent: " + explainTvmcFlag(key));
+    if (!flag)
+      return makeError("unknown key '" + key + "'" +
+                       suggestName(key, getFlagNames(flags, "")) +
+                       " The keys are the flags' names.");
+    if (flag->merges || !isGiven(key))
+      if (Error error = setFlag(*flag, value))
+        return error;
+  }
+  return Error::success();
+}
+
+Error SettingsParser::checkUnknownFlags(const FlagTable &flags) const {
+  for (StringRef word : make_filter_range(settings.operands, isFlag)) {
+    StringRef name = word.ltrim('-').split('=').first;
+    std::vector<std::string> known = getFlagNames(flags, "--");
+    if (tool == Tool::Opt) {
+      if (cl::getRegisteredOptions().contains(name))
+        continue;
+      for (const auto &[mlirName, option] : cl::getRegisteredOptions())
+        if (option->getOptionHiddenFlag() == cl::NotHidden)
+          known.push_back("--" + mlirName.str());
+    }
+    if (StringRef advice = explainTvmcFlag(name); !advice.empty())
+      return make_error<UsageError>("tvmc's --" + name +
+                                    " has no equivalent: " + advice);
+    std::string flag = "--" + name.str();
+    return make_error<UsageError>("unknown flag '" + word.split('=').first +
+                                  "'" + suggestName(flag, known));
+  }
+  return Error::success();
+}
+
+Error SettingsParser::addInstruments() {
+  auto &instruments = settings.compile.context.instruments;
+  if (!reproducer.empty())
+    instruments.push_back(createCrashReproducer(reproducer));
+  if (!printBefore.empty())
+    instruments.push_back(createIRPrinter(printBefore, {}, print));
+  if (printOpCounts)
+    instruments.push_back(createOpCounter(print));
+  for (const std::string &name : pluginInstruments)
+    if (Error error = settings.registry->createInstrument(name, print)
+                          .moveInto(instruments.emplace_back()))
+      return error;
+  // Between the two printers, so that it does not time them.
+  if (printTimes)
+    instruments.push_back(createPassTimer(print));
+  if (!printAfter.empty())
+    instruments.push_back(createIRPrinter({}, printAfter, print));
+  return Error::success();
+}
+
+Expected<Settings> SettingsParser::parse(ArrayRef<std::string> arguments) {
+  if (Error error = loadConfigAndPlugins(arguments))
+    return error;
+  FlagTable flags = getFlags();
+  Expected<ParsedWords> words = parseWords(flags, arguments);
+  if (!words)
+    return words.takeError();
+  settings.operands = words->others;
+  if (Error error = checkUnknownFlags(flags))
+    return error;
+  if (Error error = applyConfig(flags, words->uses))
+    return prefixError("'" + config.path + "'", std::move(error));
+  for (const FlagUse &use : words->uses)
+    if (Error error = setFlag(*use.flag, use.value))
+      return error;
+
+  if (help)
+    settings.help = getUsage(tool).str() + printHelp(flags);
+  if (!passesFromFlags.empty()) {
+    if (settings.compile.passPipeline)
+      return make_error<UsageError>(
+          "give passes as flags or in --pass-pipeline, not both");
+    settings.compile.passPipeline = printPipeline(passesFromFlags);
+  }
+  for (std::string &format : settings.compile.dumpCode) {
+    if (format == "relay") {
+      settings.notes.push_back("--dump-code relay writes OUTPUT.graph: "
+                               "Rabbet's graph dialect takes Relay's place");
+      format = "graph";
+    }
+  }
+  if (Error error = addInstruments())
+    return error;
+  return std::move(settings);
+}
+
+} // namespace
+} // namespace rabbet::cli
+
+Expected<rabbet::Settings>
+rabbet::parseSettings(Tool tool, ArrayRef<std::string> arguments,
+                      const TextSink &print) {
+  return cli::SettingsParser(tool, print).parse(arguments);
+}

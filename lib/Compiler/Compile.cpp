@@ -1,0 +1,231 @@
+#include "rabbet/Compiler/Compile.h"
+
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "rabbet/Compiler/Pipelines.h"
+#include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Support/Errors.h"
+#include "rabbet/Support/Weights.h"
+#include "rabbet/Target/ModuleTargets.h"
+
+using namespace mlir;
+using llvm::Error;
+using llvm::Expected;
+
+namespace rabbet {
+namespace {
+
+struct Plan {
+  Targets targets;
+  Pipeline pipeline;
+};
+
+/// The targets that the IR or a user's pipeline has settled; empty if neither
+/// has.
+Expected<Targets> getSettledTargets(const Registry &registry, ModuleOp module,
+                                    const Pipeline &pipeline) {
+  if (module && module->hasAttr(tir::targetsAttrName))
+    return getModuleTargets(module, registry.targets);
+  for (PipelineStep step : pipeline)
+    if (step.pass == setTargetsPassName)
+      return parseTargets(step.options["targets"], registry.targets);
+  return Targets();
+}
+
+Expected<Targets> chooseTargets(const Registry &registry, Targets settled,
+                                const CompileOptions &options) {
+  if (!settled.empty() && options.target.empty() &&
+      options.targetOptions.empty())
+    return settled;
+  Expected<Targets> asked =
+      parseTargets(options.target, registry.targets, options.targetOptions);
+  if (asked && !settled.empty() &&
+      printTargets(*asked) != printTargets(settled))
+    return makeError("the IR or the pipeline is for the target '" +
+                     printTargets(settled) + "', not for '" +
+                     printTargets(*asked) +
+                     "'; leave the target out, or start from the model");
+  return asked;
+}
+
+Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
+                        const CompileOptions &options,
+                        const PassContext &context, Stage last = Stage::Code) {
+  Plan plan;
+  Pipeline &pipeline = plan.pipeline;
+  if (Error error = context.verify(registry.passes))
+    return error;
+  if (options.passPipeline)
+    if (Error error = parseUserPipeline(registry, *options.passPipeline)
+                          .moveInto(pipeline))
+      return error;
+  if (Error error =
+          getSettledTargets(registry, module, pipeline).moveInto(plan.targets))
+    return error;
+  if (Error error =
+          chooseTargets(registry, plan.targets, options).moveInto(plan.targets))
+    return error;
+
+  if (!options.passPipeline) {
+    if (Error error =
+            getStandardPipeline(registry, plan.targets, Stage::Graph, last)
+                .moveInto(pipeline))
+      return error;
+    if (module)
+      if (Error error = getRemainingSteps(pipeline, module).moveInto(pipeline))
+        return error;
+  }
+  bool moduleHasTargets =
+      module && module->getAttr(tir::targetsAttrName) ==
+                    getTargetsAttr(plan.targets, module.getContext());
+  if (!moduleHasTargets && std::ranges::count(pipeline, setTargetsPassName,
+                                              &PipelineStep::pass) == 0)
+    pipeline.insert(pipeline.begin(), getSetTargetsStep(plan.targets));
+  if (Error error = context.select(pipeline).moveInto(pipeline))
+    return error;
+  return plan;
+}
+
+Error checkWeights(ModuleOp module) {
+  AttrTypeWalker walker;
+  walker.addWalk([](DenseResourceElementsAttr weight) {
+    SmallVector<char> unused;
+    return failed(getWeightBytes(weight, unused)) ? WalkResult::interrupt()
+                                                  : WalkResult::advance();
+  });
+  WalkResult result = module->walk(
+      [&](Operation *op) { return walker.walk(op->getAttrDictionary()); });
+  if (!result.wasInterrupted())
+    return Error::success();
+  return makeError(
+      "the IR's weights were elided or cut short, so it cannot be compiled; "
+      "use what `rabbet import` or `rabbet-opt` writes without --mlir-elide-*");
+}
+
+/// Makes the texts that `--dump-code` asks for.
+class CodeDumper : public Instrument {
+public:
+  explicit CodeDumper(std::vector<std::string> formats)
+      : formats(std::move(formats)) {}
+
+  Error check(const Plan &plan) const {
+    std::vector<std::string> known = {"graph", "tir"};
+    for (const Target &target : plan.targets)
+      llvm::append_range(known,
+                         llvm::make_first_range(target.getKind().listings));
+    for (const std::string &format : formats) {
+      if (!llvm::is_contained(known, format))
+        return makeUnknownNameError("--dump-code format", format, known);
+      StringRef pass = format == "graph" ? graphPass
+                       : format == "tir" ? tirPass
+                                         : StringRef();
+      if (!pass.empty() &&
+          std::ranges::count(plan.pipeline, pass, &PipelineStep::pass) == 0)
+        return makeError("cannot dump '" + format +
+                         "': this compile does not run " + pass);
+    }
+    return Error::success();
+  }
+
+  Error beforePass(const PassRun &run) override {
+    return dumpIf(graphPass, "graph", run);
+  }
+  Error afterPass(const PassRun &run) override {
+    return dumpIf(tirPass, "tir", run);
+  }
+
+  Error finish(const Targets &targets, CompiledModel &model) {
+    for (const Target &target : targets) {
+      for (const auto &[format, list] : target.getKind().listings) {
+        if (!llvm::is_contained(formats, format))
+          continue;
+        FailureOr<std::string> text = list(model.getModule().getOp());
+        if (failed(text))
+          return model.getModule().takeErrors();
+        texts[format] += *text;
+      }
+    }
+    model.dumps = std::move(texts);
+    return Error::success();
+  }
+
+private:
+  static constexpr StringRef graphPass = "graph-to-tir";
+  static constexpr StringRef tirPass = "tir-plan-memory";
+
+  Error dumpIf(StringRef pass, const char *format, const PassRun &run) {
+    if (run.depth == 0 && run.name == pass &&
+        llvm::is_contained(formats, format)) {
+      llvm::raw_string_ostream os(texts[format]);
+      printIR(run.op, os, IRFormat::Outline);
+    }
+    return Error::success();
+  }
+
+  std::vector<std::string> formats;
+  std::map<std::string, std::string> texts;
+};
+
+} // namespace
+
+Expected<Pipeline> getPipeline(const Registry &registry, ModuleOp module,
+                               const CompileOptions &options,
+                               const PassContext &outer) {
+  Expected<Plan> plan =
+      makePlan(registry, module, options, outer.nest(options.context));
+  if (!plan)
+    return plan.takeError();
+  return plan->pipeline;
+}
+
+Expected<CompiledModel> compile(Module module, const CompileOptions &options,
+                                const PassContext &outer) {
+  Expected<Plan> plan = makePlan(module.getRegistry(), module.getOp(), options,
+                                 outer.nest(options.context));
+  if (!plan)
+    return plan.takeError();
+  auto dumper = std::make_shared<CodeDumper>(options.dumpCode);
+  if (Error error = dumper->check(*plan))
+    return error;
+  if (Error error = checkWeights(module.getOp()))
+    return error;
+
+  PassContext inner = options.context;
+  if (!options.dumpCode.empty())
+    inner.instruments.push_back(dumper);
+  if (Error error = outer.within(inner, [&](const PassContext &context) {
+        return module.run(plan->pipeline, context);
+      }))
+    return error;
+
+  Expected<CompiledModel> model = CompiledModel::create(std::move(module));
+  if (model)
+    if (Error error = dumper->finish(plan->targets, *model))
+      return error;
+  return model;
+}
+
+Error lowerToTIR(Module &module, const CompileOptions &options,
+                 const PassContext &outer) {
+  Expected<Plan> plan = makePlan(
+      module.getRegistry(), module.getOp(),
+      {.target = options.target, .targetOptions = options.targetOptions},
+      outer.nest(options.context), Stage::TIR);
+  if (!plan)
+    return plan.takeError();
+  return outer.within(options.context, [&](const PassContext &context) {
+    return module.run(plan->pipeline, context);
+  });
+}
+
+Error runPipeline(Module &module, StringRef text, const PassContext &inner,
+                  const PassContext &outer) {
+  Expected<Pipeline> pipeline =
+      selectUserPipeline(module.getRegistry(), text, outer.nest(inner));
+  if (!pipeline)
+    return pipeline.takeError();
+  return outer.within(inner, [&](const PassContext &context) {
+    return module.run(*pipeline, context);
+  });
+}
+
+} // namespace rabbet

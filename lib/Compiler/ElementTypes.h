@@ -1,0 +1,16 @@
+// Between the runtime's element types and the IR's.
+
+#ifndef RABBET_LIB_COMPILER_ELEMENTTYPES_H
+#define RABBET_LIB_COMPILER_ELEMENTTYPES_H
+
+#include "mlir/IR/Types.h"
+#include "rabbet/Runtime/Tensor.h"
+
+namespace rabbet {
+
+mlir::Type getElementType(runtime::DType dtype, mlir::MLIRContext *context);
+std::optional<runtime::DType> getDType(mlir::Type type);
+
+} // namespace rabbet
+
+#endif // RABBET_LIB_COMPILER_ELEMENTTYPES_H

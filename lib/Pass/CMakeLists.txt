@@ -1,0 +1,6 @@
+rabbet_compiler_sources(
+  Instruments.cpp
+  PassContext.cpp
+  PassRunner.cpp
+  PassTable.cpp
+  Pipeline.cpp)

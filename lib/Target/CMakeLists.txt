@@ -1,0 +1,6 @@
+rabbet_compiler_sources(
+  ModuleTargets.cpp
+  Target.cpp
+  TargetKind.cpp
+  TargetParser.cpp
+  TargetRegistry.cpp)
