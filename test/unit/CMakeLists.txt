@@ -13,4 +13,5 @@ function(rabbet_unit_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+add_subdirectory(Graph)
 add_subdirectory(Runtime)
