@@ -1,7 +1,8 @@
 #include "Linking.h"
 
 #include "lld/Common/Driver.h"
-#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <deque>
@@ -19,40 +20,71 @@ keepCommandLineOptions() __asm__(
     "__wrap__ZN4llvm2cl25ResetAllOptionOccurrencesEv");
 extern "C" void keepCommandLineOptions() {}
 
-Expected<std::string>
-rabbet::cpu::linkSharedObject(ArrayRef<std::string> objects) {
-  // lld reads only from paths.
-  std::deque<raw_fd_ostream> files;
-  std::vector<std::string> paths;
-  for (const std::string &object : objects) {
-    int descriptor = memfd_create("rabbet-object", MFD_CLOEXEC);
+namespace {
+/// Files in memory, since lld reads only paths.
+class MemoryFiles {
+public:
+  Expected<std::string> create(StringRef content) {
+    int descriptor = memfd_create("rabbet-link", MFD_CLOEXEC);
     if (descriptor < 0)
       return errorCodeToError(errnoAsErrorCode());
     raw_fd_ostream &file = files.emplace_back(descriptor, /*shouldClose=*/true,
                                               /*unbuffered=*/true);
-    file << object;
+    file << content;
     if (std::error_code error = file.error()) {
       file.clear_error();
       return errorCodeToError(error);
     }
-    paths.push_back("/proc/self/fd/" + std::to_string(descriptor));
+    return "/proc/self/fd/" + std::to_string(descriptor);
   }
 
-  std::vector<const char *> arguments = {
-      "ld.lld",          "-shared",    "-zdefs",
-      "-znoexecstack",   "-Bsymbolic", "--threads=1",
-      "--error-limit=3", "-o",         "-"};
-  for (const std::string &path : paths)
-    arguments.push_back(path.c_str());
+private:
+  std::deque<raw_fd_ostream> files;
+};
+} // namespace
+
+static Error runLinker(ArrayRef<std::string> inputs,
+                       const std::string &output) {
+  std::vector<const char *> arguments = {"ld.lld",      "-shared",
+                                         "-zdefs",      "-znoexecstack",
+                                         "--threads=1", "--error-limit=3",
+
+                                         "-o",          output.c_str()};
+  for (const std::string &input : inputs)
+    arguments.push_back(input.c_str());
 
   // lld keeps its state in globals.
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
-  std::string image, log;
-  raw_string_ostream imageStream(image), logStream(log);
-  lld::Result result = lld::lldMain(arguments, imageStream, logStream,
-                                    {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode != 0)
+  std::string log;
+  raw_string_ostream stream(log);
+  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}})
+          .retCode != 0)
     return createStringError(StringRef(log).rtrim());
-  return image;
+  return Error::success();
+}
+
+Expected<std::string>
+rabbet::cpu::linkSharedObject(ArrayRef<std::string> objects) {
+  MemoryFiles files;
+  std::vector<std::string> inputs;
+  for (const std::string &object : objects)
+    if (Error error = files.create(object).moveInto(inputs.emplace_back()))
+      return error;
+
+  // lld renames its output into place, so that must be a real file.
+  SmallString<128> output;
+  if (std::error_code error =
+          sys::fs::createTemporaryFile("rabbet", "so", output))
+    return createStringError("cannot create a temporary file (" +
+                             error.message() +
+                             "); set TMPDIR to a writable folder");
+  FileRemover remover(output);
+  if (Error error = runLinker(inputs, std::string(output)))
+    return error;
+
+  ErrorOr<std::unique_ptr<MemoryBuffer>> image = MemoryBuffer::getFile(output);
+  if (!image)
+    return errorCodeToError(image.getError());
+  return (*image)->getBuffer().str();
 }

@@ -6,7 +6,7 @@
 
 namespace rabbet::cpu {
 
-/// Links ELF objects into a shared object, in this process and in memory. It is
+/// Links ELF objects into a shared object, in this process. It is
 /// an error if they need a symbol that none of them defines.
 llvm::Expected<std::string>
 linkSharedObject(llvm::ArrayRef<std::string> objects);

@@ -32,42 +32,48 @@ static double getPiece(int index, int scale) {
 static Number dropWholeTurns(Number turns) { return turns - roundEven(turns); }
 
 namespace {
-/// A fraction of a turn, as a sum of two f64.
+/// An angle as a number of quarter turns, and at most an eighth of a turn more.
 struct Turns {
-  Number high, low;
-
-  /// Knuth's two-sum keeps the rounding error.
-  void add(Number term) {
-    Number sum = high + term;
-    Number taken = sum - high;
-    low = low + ((high - (sum - taken)) + (term - taken));
-    high = dropWholeTurns(sum);
-  }
+  Number quarters, rest;
 };
 } // namespace
 
-/// The pieces must reach past the largest exponent, by the result's precision
-/// and by the digits that cancel next to a zero of the function.
-static Turns toTurns(Number x) {
-  Number zero = x.toDouble().constant(0);
-  if (!x.isDouble()) {
-    Number wide = x.toDouble();
-    Number sum = dropWholeTurns(wide * getPiece(0, 0));
-    for (int index = 1; index < 8; ++index)
-      sum = dropWholeTurns(sum + dropWholeTurns(wide * getPiece(index, 0)));
-    return {sum, zero};
-  }
+static Turns splitQuarters(Number turns) {
+  Number quarters = roundEven(turns * 4);
+  return {quarters, mulAdd(quarters, -0.25, turns)};
+}
 
-  Turns turns = {zero, zero};
-  for (Number part : {leadingDigits(x), x - leadingDigits(x)}) {
-    for (int index = 0; index < 44; ++index) {
-      // The last pieces would underflow on their own.
-      int scale = index < 32 ? 0 : 512;
-      turns.add(dropWholeTurns(part * std::ldexp(1, -scale) *
-                               getPiece(index, scale)));
+// The pieces must reach past the largest exponent, by the result's precision
+// and by the digits that cancel next to a zero of the function.
+
+static Turns singleToTurns(Number x) {
+  Number wide = x.toDouble();
+  Number sum = dropWholeTurns(wide * getPiece(0, 0));
+  for (int index = 1; index < 8; ++index)
+    sum = dropWholeTurns(sum + dropWholeTurns(wide * getPiece(index, 0)));
+  return splitQuarters(sum);
+}
+
+/// There is no wider type, so Knuth's two-sum keeps the rounding errors, and
+/// quarters are taken out at once to make room for later digits.
+static Turns doubleToTurns(Number x) {
+  Number parts[] = {leadingDigits(x), x - leadingDigits(x)};
+  Number error = x.constant(0);
+  Turns turns = {x.constant(0), x.constant(0)};
+  for (int index = 0; index < 44; ++index) {
+    // The last pieces would underflow on their own.
+    int scale = index < 32 ? 0 : 512;
+    for (Number part : parts) {
+      Number term =
+          dropWholeTurns(part * std::ldexp(1, -scale) * getPiece(index, scale));
+      Number sum = turns.rest + term;
+      Number taken = sum - turns.rest;
+      error = error + ((turns.rest - (sum - taken)) + (term - taken));
+      auto [quarters, rest] = splitQuarters(sum);
+      turns = {turns.quarters + quarters, rest};
     }
   }
-  return turns;
+  return {turns.quarters, turns.rest + error};
 }
 
 /// The terms x^(k - first) / k! for k = first, first + 2, ..., of alternating
@@ -82,9 +88,7 @@ static Number alternatingSeries(Number square, int first) {
 /// sin(|x| + `extraQuarters` * pi / 2).
 static Number sineOfMagnitude(Number x, int extraQuarters) {
   x = abs(x);
-  Turns turns = toTurns(x);
-  Number quarters = roundEven(turns.high * 4);
-  Number rest = mulAdd(quarters, -0.25, turns.high) + turns.low;
+  auto [quarters, rest] = x.isDouble() ? doubleToTurns(x) : singleToTurns(x);
   Number angle = (rest * (2 * std::numbers::pi)).convert(x.getElementType());
   // A tiny angle would lose digits on its way through turns.
   angle = select(x < 0.5, x, angle);
