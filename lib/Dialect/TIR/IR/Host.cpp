@@ -24,8 +24,8 @@ LogicalResult WeightOp::verify() {
 }
 
 LogicalResult CheckOp::verify() {
-  if (getMessage().count("{}") < getValues().size())
-    return emitOpError("has more values than its message has '{}'");
+  if (getMessage().count("{}") != getValues().size())
+    return emitOpError("needs one value for each '{}' of its message");
   return success();
 }
 
