@@ -52,7 +52,8 @@ static LogicalResult lowerControlFlow(ModuleOp module) {
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
   RewritePatternSet patterns(module.getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
-  return convert(module, target, std::move(patterns));
+  // Upstream's pattern for nested parallel loops aborts without rollback.
+  return applyFullConversion(module, target, std::move(patterns));
 }
 
 /// Upstream's patterns address a buffer through a descriptor, which LLVM takes
