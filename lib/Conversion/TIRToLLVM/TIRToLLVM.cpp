@@ -49,11 +49,12 @@ static LogicalResult convert(ModuleOp module, const ConversionTarget &target,
 static LogicalResult lowerControlFlow(ModuleOp module) {
   ConversionTarget target(*module.getContext());
   target.addIllegalDialect<scf::SCFDialect>();
+  // These go with their parents, also those that a parallel loop turns into.
+  target.addLegalOp<scf::YieldOp>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
   RewritePatternSet patterns(module.getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
-  // Upstream's pattern for nested parallel loops aborts without rollback.
-  return applyFullConversion(module, target, std::move(patterns));
+  return convert(module, target, std::move(patterns));
 }
 
 /// Upstream's patterns address a buffer through a descriptor, which LLVM takes

@@ -7,7 +7,7 @@
 // CHECK:      tir.inputs = [#tir.port<"x", f32, ["n", 6]>]
 // CHECK-SAME: tir.outputs = [#tir.port<"y", f32, ["2 * n", 3]>]
 // CHECK-SAME: tir.symbols = ["n"]
-// CHECK:      tir.kernel @[[KERNEL:.+]](%{{.+}}: index, %[[IN:.+]]: memref<?xf32>, %[[OUT:.+]]: memref<?xf32>)
+// CHECK:      tir.kernel @[[KERNEL:[a-z_0-9]+]](%{{[a-z0-9]+}}: index, %[[IN:[a-z0-9]+]]: memref<?xf32>, %[[OUT:[a-z0-9]+]]: memref<?xf32>)
 // CHECK:        scf.parallel (%[[I:[a-z0-9]+]]) =
 // CHECK-NEXT:     memref.load %[[IN]][%[[I]]]
 // CHECK-NEXT:     math.exp

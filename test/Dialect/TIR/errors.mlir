@@ -23,7 +23,7 @@ tir.kernel @shaped(%y: memref<2x2xf32>) {}
 // -----
 
 // expected-error @below {{writes to its arguments, and returns nothing}}
-tir.kernel @returns() -> index {}
+tir.kernel @returns(%n: index) -> index {}
 
 // -----
 
