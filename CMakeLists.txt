@@ -20,5 +20,10 @@ add_subdirectory(include/rabbet)
 add_subdirectory(lib)
 add_subdirectory(tools)
 
+option(RABBET_PYTHON "Build the Python package" ON)
+if(RABBET_PYTHON)
+  add_subdirectory(python)
+endif()
+
 enable_testing()
 add_subdirectory(test)

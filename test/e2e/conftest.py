@@ -1,14 +1,16 @@
 import contextlib
 import os
+import sys
 import tempfile
 import zlib
 
 import numpy as np
 import pytest
 
-from devtool.shell import DevError
+from devtool.shell import BUILD, DevError
 from zoo import catalog
 
+sys.path.insert(0, str(BUILD / "python"))
 pytest.register_assert_rewrite("support")
 
 import support  # noqa: E402

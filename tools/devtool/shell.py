@@ -21,7 +21,7 @@ RABBET = BUILD / "bin" / "rabbet"
 CORES = len(os.sched_getaffinity(0))
 
 # What lets a venv's Python import the project's packages.
-PYTHON_ENV = {"PYTHONPATH": f"{ROOT / 'python'}{os.pathsep}{ROOT / 'tools'}"}
+PYTHON_ENV = {"PYTHONPATH": f"{BUILD / 'python'}{os.pathsep}{ROOT / 'tools'}"}
 
 
 class DevError(Exception):

@@ -1,0 +1,40 @@
+# The package is put together in python/rabbet of the build folder, from links
+# to its sources and two extension modules.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "${Python_EXECUTABLE} lacks nanobind. Install it with "
+    "pip, or leave the Python package out with -DRABBET_PYTHON=OFF.")
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/rabbet)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS rabbet/*.py rabbet/*.pyi rabbet/py.typed)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+add_custom_target(rabbet-python)
+
+function(rabbet_python_module name)
+  set(target rabbet-python${name})
+  nanobind_add_module(${target} NB_DOMAIN rabbet NB_SUPPRESS_WARNINGS NOMINSIZE
+    ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${package})
+  target_link_libraries(${target} PRIVATE rabbet-runtime-static)
+  # No time is spent in this code.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  add_dependencies(rabbet-python ${target})
+endfunction()
+
+rabbet_python_module(_runtime bindings/RuntimeModule.cpp)
+
+if(TARGET rabbet-compiler)
+  rabbet_python_module(_compiler
+    bindings/CompilerModule.cpp bindings/Contexts.cpp)
+  target_link_libraries(rabbet-python_compiler PRIVATE rabbet-compiler)
+endif()

@@ -1,0 +1,110 @@
+// rabbet._runtime, which holds no LLVM. _model.py is its public face.
+
+#include "Support.h"
+#include "rabbet-c/runtime.h"
+#include "rabbet/Runtime/Session.h"
+
+using namespace rabbet::python;
+using namespace rabbet::runtime;
+
+namespace {
+
+void check(const Status &status) {
+  switch (status.code) {
+  case ErrorCode::Ok:
+    return;
+  case ErrorCode::InvalidArgument:
+  case ErrorCode::RunFailed:
+    raise("InputError", status.message);
+  case ErrorCode::File:
+  case ErrorCode::InvalidArtifact:
+  case ErrorCode::Unsupported:
+    raise("ArtifactError", status.message);
+  case ErrorCode::OutOfMemory:
+    raise("Error", status.message);
+  }
+}
+
+template <typename T>
+T unwrap(Result<T> result) {
+  check(result.status());
+  return std::move(*result);
+}
+
+/// An intact artifact, which may be for another machine.
+struct OpenArtifact {
+  static OpenArtifact open(Result<FileContents> read, const std::string &name) {
+    FileContents contents = unwrap(std::move(read));
+    auto model = withoutGil([&] { return Model::load(contents, name); });
+    if (model.status().code == ErrorCode::Unsupported)
+      return {contents,
+              unwrap(parseArtifact(contents.bytes(), name)).description, model};
+    return {contents, unwrap(model)->getDescription(), model};
+  }
+
+  FileContents contents;
+  Description description;
+  Result<std::shared_ptr<const Model>> model;
+};
+
+void bindArtifact(nb::module_ &module) {
+  nb::class_<OpenArtifact>(module, "Artifact")
+      .def_static("open",
+                  [](const nb::bytes &encoded) {
+                    std::string path = toString(encoded);
+                    return OpenArtifact::open(
+                        withoutGil([&] { return FileContents::open(path); }),
+                        "'" + path + "'");
+                  })
+      .def_static("copy",
+                  [](const DenseArray &bytes, const std::string &name) {
+                    return OpenArtifact::open(
+                        FileContents::copy(getBytes(bytes)), name);
+                  })
+      .def("check_runs_here",
+           [](const OpenArtifact &self) { check(self.model.status()); })
+      .def("describe",
+           [](const OpenArtifact &self) { return toJson(self.description); })
+      .def("save",
+           [](const OpenArtifact &self, const nb::bytes &encoded) {
+             std::string path = toString(encoded);
+             check(withoutGil(
+                 [&] { return writeFile(path, self.contents.bytes()); }));
+           })
+      .def("to_bytes", [](const OpenArtifact &self) {
+        std::span<const char> bytes = self.contents.bytes();
+        return nb::bytes(bytes.data(), bytes.size());
+      });
+}
+
+void bindSession(nb::module_ &module) {
+  nb::class_<Session>(module, "Session")
+      .def("__init__",
+           [](Session *self, const OpenArtifact &artifact, int threads) {
+             new (self) Session(unwrap(artifact.model), {.threads = threads});
+           })
+      .def("run",
+           [](Session &self, const std::vector<NamedArray> &inputs) {
+             std::vector<NamedTensor> tensors;
+             for (const NamedArray &input : inputs)
+               tensors.push_back(view(input));
+             check(withoutGil([&] { return self.run(tensors); }));
+           })
+      .def("take_output", [](Session &self, size_t index) {
+        auto [dtype, sizes, data] = unwrap(self.getOutput(index));
+        return std::tuple(std::vector(sizes.begin(), sizes.end()),
+                          adopt(self.takeOutput(index),
+                                getTensorBytes(dtype, sizes).value_or(0)));
+      });
+}
+
+} // namespace
+
+NB_MODULE(_runtime, module) {
+  // A daemon thread, or a traceback, may hold a model until the process ends.
+  nb::set_leak_warnings(false);
+  module.attr("version") = rabbet_version();
+  module.attr("max_threads") = Executor::maxThreads;
+  bindArtifact(module);
+  bindSession(module);
+}

@@ -1,0 +1,42 @@
+"""Compiles ONNX models ahead of time, and runs them.
+
+model = rabbet.compile("model.onnx")
+[logits] = model.run(None, {"input": x})
+"""
+
+from rabbet._compile import Module, compile, import_onnx, pipeline
+from rabbet._context import PassContext
+from rabbet._errors import ArtifactError, CompileError, CompileWarning, Error, InputError
+from rabbet._instruments import (
+    CrashReproducer,
+    Instrument,
+    IRPrinter,
+    OpCounter,
+    PassRun,
+    PassTimer,
+)
+from rabbet._model import Model, TensorInfo, load
+from rabbet._runtime import version as __version__
+
+__all__ = [
+    "ArtifactError",
+    "CompileError",
+    "CompileWarning",
+    "CrashReproducer",
+    "Error",
+    "IRPrinter",
+    "InputError",
+    "Instrument",
+    "Model",
+    "Module",
+    "OpCounter",
+    "PassContext",
+    "PassRun",
+    "PassTimer",
+    "TensorInfo",
+    "__version__",
+    "compile",
+    "import_onnx",
+    "load",
+    "pipeline",
+]

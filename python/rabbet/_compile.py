@@ -1,0 +1,220 @@
+"""Compiles models, in one step or in several."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rabbet._arrays import Array, dense
+from rabbet._context import PassContext, request
+from rabbet._errors import InputError
+from rabbet._instruments import BuiltIn, Instrument
+from rabbet._model import Bytes, FilePath, Model, check_threads, encode_path, from_compiler
+from rabbet._options import as_flags, as_text
+
+if TYPE_CHECKING:
+    from rabbet import _compiler
+
+
+class ModelProto(Protocol):
+    """An `onnx.ModelProto`, without needing that package."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Source: TypeAlias = FilePath | Bytes | ModelProto
+Target: TypeAlias = str | Mapping[str, object] | Sequence[str | Mapping[str, object]]
+InputShapes: TypeAlias = str | Mapping[str, Sequence[int]]
+ConstantInputs: TypeAlias = FilePath | Mapping[str, ArrayLike]
+
+
+class Module:
+    """A model as IR, at any stage. It never changes: running passes gives a new one.
+
+    Keywords that are not listed are flags, as for `compile`. Plugins are remembered.
+    """
+
+    def __init__(self, bytecode: Array, flags: Sequence[bytes]) -> None:
+        self._bytecode = bytecode
+        self._plugins = [flag for flag in flags if flag.startswith(b"--load-plugin=")]
+
+    def run_pipeline(
+        self,
+        text: str,
+        *,
+        opt_level: int | None = None,
+        required_passes: Iterable[str] = (),
+        disabled_passes: Iterable[str] = (),
+        config: Mapping[str, object] | None = None,
+        instruments: Iterable[Instrument | BuiltIn] = (),
+        load_plugin: FilePath | Sequence[FilePath] = (),
+    ) -> "Module":
+        """Runs the passes and named pipelines in `text`, as `rabbet-opt` would."""
+        context = _context(opt_level, required_passes, disabled_passes, config, instruments)
+        flags = _flags(self, {"load_plugin": load_plugin})
+        with request(context, flags) as call:
+            _read(call, self)
+            call.run_pipeline(text)
+            return Module(call.get_bytecode(), flags)
+
+    def to_tir(
+        self,
+        *,
+        target: Target | None = None,
+        opt_level: int | None = None,
+        required_passes: Iterable[str] = (),
+        disabled_passes: Iterable[str] = (),
+        config: Mapping[str, object] | None = None,
+        instruments: Iterable[Instrument | BuiltIn] = (),
+        **options: object,
+    ) -> "Module":
+        """Runs the standard pipeline as far as kernels with planned memory."""
+        for keyword in ("pass_pipeline", "dump_code"):
+            if keyword in options:
+                raise TypeError(f"to_tir has no keyword '{keyword}'; compile has")
+        context = _context(opt_level, required_passes, disabled_passes, config, instruments)
+        flags = _flags(self, {"target": target, **options})
+        with request(context, flags) as call:
+            _read(call, self)
+            call.lower_to_tir()
+            return Module(call.get_bytecode(), flags)
+
+    def text(self, *, weights: bool = False) -> str:
+        """Returns the IR. It can be compiled only if it has its weights."""
+        with request(PassContext(), self._plugins) as call:
+            _read(call, self)
+            return call.get_text(weights)
+
+    def save(self, path: FilePath) -> None:
+        """Writes the IR with its weights: as bytecode for a .mlirbc file, and otherwise as text."""
+        with request(PassContext(), self._plugins) as call:
+            _read(call, self)
+            call.save(encode_path(path))
+
+    def __bytes__(self) -> bytes:
+        """MLIR bytecode."""
+        return self._bytecode.tobytes()
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+def import_onnx(
+    model: Source,
+    *,
+    input_shapes: InputShapes | None = None,
+    constant_inputs: ConstantInputs | None = None,
+    load_plugin: FilePath | Sequence[FilePath] = (),
+) -> Module:
+    """Translates an ONNX model into IR, as `rabbet import` does. It reads saved IR too."""
+    flags = _flags(model, {"load_plugin": load_plugin}, input_shapes, constant_inputs)
+    with request(PassContext(), flags) as call:
+        _read(call, model, constant_inputs)
+        return Module(call.get_bytecode(), flags)
+
+
+def compile(
+    model: Source | Module,
+    target: Target | None = None,
+    *,
+    input_shapes: InputShapes | None = None,
+    constant_inputs: ConstantInputs | None = None,
+    opt_level: int | None = None,
+    required_passes: Iterable[str] = (),
+    disabled_passes: Iterable[str] = (),
+    config: Mapping[str, object] | FilePath | None = None,
+    instruments: Iterable[Instrument | BuiltIn] = (),
+    threads: int | None = None,
+    **options: object,
+) -> Model:
+    """Compiles ONNX or IR, given as a path, bytes, an `onnx.ModelProto` or a `Module`.
+
+    Every flag of `rabbet compile` is a keyword: `target_llvm_winograd=False`. Those from
+    `opt_level` to `instruments` act as one more `PassContext`, inside the entered ones.
+    `threads` is as for `load`.
+    """
+    check_threads(threads)
+    if isinstance(config, str | os.PathLike):
+        options["config"], config = config, None
+    context = _context(opt_level, required_passes, disabled_passes, config, instruments)
+    flags = _flags(model, {"target": target, **options}, input_shapes, constant_inputs)
+    with request(context, flags) as call:
+        _read(call, model, constant_inputs)
+        artifact, dumps = call.compile()
+    compiled = from_compiler(artifact, threads)
+    compiled.dumps.update(dumps)
+    return compiled
+
+
+def pipeline(
+    target: Target | None = None,
+    *,
+    opt_level: int | None = None,
+    required_passes: Iterable[str] = (),
+    disabled_passes: Iterable[str] = (),
+    config: Mapping[str, object] | None = None,
+    **options: object,
+) -> str:
+    """Returns the passes that `compile` would run here, as `--print-pipeline` prints them."""
+    context = _context(opt_level, required_passes, disabled_passes, config, ())
+    with request(context, as_flags({"target": target, **options})) as call:
+        return call.get_pipeline()
+
+
+def _context(
+    opt_level: int | None,
+    required_passes: Iterable[str],
+    disabled_passes: Iterable[str],
+    config: Mapping[str, object] | None,
+    instruments: Iterable[Instrument | BuiltIn],
+) -> PassContext:
+    return PassContext(
+        opt_level,
+        required_passes=required_passes,
+        disabled_passes=disabled_passes,
+        config=config,
+        instruments=instruments,
+    )
+
+
+def _flags(
+    model: Source | Module,
+    options: Mapping[str, object],
+    input_shapes: InputShapes | None = None,
+    constant_inputs: ConstantInputs | None = None,
+) -> list[bytes]:
+    flags = list(model._plugins) if isinstance(model, Module) else []
+    if isinstance(input_shapes, Mapping):
+        for name, sizes in input_shapes.items():
+            flags += as_flags({"input_shapes": f"{name}:[{as_text(list(sizes))}]"})
+    else:
+        flags += as_flags({"input_shapes": input_shapes})
+    if not isinstance(constant_inputs, Mapping):
+        flags += as_flags({"constant_inputs": constant_inputs})
+    return flags + as_flags(options)
+
+
+def _read(
+    call: "_compiler.Request", model: Source | Module, constant_inputs: ConstantInputs | None = None
+) -> None:
+    constants = []
+    if isinstance(constant_inputs, Mapping):
+        for name, value in constant_inputs.items():
+            array = np.asarray(value)
+            if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
+                raise InputError(f"input '{name}' has the unsupported type {array.dtype.name}")
+            constants.append((name, array.dtype.name, dense(array)))
+
+    if isinstance(model, str | os.PathLike):
+        call.load(encode_path(model), constants)
+    elif isinstance(model, Module):
+        call.parse(model._bytecode, constants)
+    elif isinstance(model, Bytes):
+        call.parse(np.frombuffer(model, np.uint8), constants)
+    elif hasattr(model, "SerializeToString"):
+        call.parse(np.frombuffer(model.SerializeToString(), np.uint8), constants)
+    else:
+        given = type(model).__name__
+        raise TypeError(f"a model is a path, bytes, an onnx.ModelProto or a Module, not {given}")

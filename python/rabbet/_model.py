@@ -1,0 +1,161 @@
+"""Loads and runs compiled models. Nothing here loads LLVM."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rabbet import _runtime
+from rabbet._arrays import Array, as_input, dense, dtype_named
+from rabbet._errors import InputError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Bytes: TypeAlias = bytes | bytearray | memoryview
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or an output of a model."""
+
+    name: str
+    dtype: str
+    """NumPy's name: "float32"."""
+    shape: tuple[int | str, ...]
+    """A string is a size that is chosen at run time."""
+
+
+class Model:
+    """A compiled model, from `compile` or `load`. Any number of threads may run it at once."""
+
+    def __init__(self, artifact: _runtime.Artifact, threads: int | None) -> None:
+        self.dumps: dict[str, str] = {}
+        """The listings that `dump_code` asked `compile` for, by format."""
+        self._artifact = artifact
+        self._threads = threads or 0
+        description = self.description
+        self._inputs = _tensors(description["inputs"])
+        self._outputs = _tensors(description["outputs"])
+        self._input_types = {info.name: info.dtype for info in self._inputs}
+        self._output_indices = {info.name: index for index, info in enumerate(self._outputs)}
+        # One for each run that has ever been under way at once. `pop` and `append` are atomic.
+        self._idle_sessions: list[_runtime.Session] = []
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return list(self._inputs)
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return list(self._outputs)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What `rabbet inspect --json` prints."""
+        description: dict[str, Any] = json.loads(self._artifact.describe())
+        return description
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
+    ) -> list[Array]:
+        """Returns the named outputs, or all of them, as arrays that belong to the caller.
+
+        Contiguous inputs are read in place, with the GIL released.
+        """
+        indices = self._find_outputs(output_names)
+        if not isinstance(input_feed, Mapping):
+            given = type(input_feed).__name__
+            raise TypeError(f"the inputs must be a dictionary from names to arrays, not {given}")
+        inputs = [self._prepare(name, value) for name, value in input_feed.items()]
+
+        try:
+            session = self._idle_sessions.pop()
+        except IndexError:
+            session = _runtime.Session(self._artifact, self._threads)
+        try:
+            session.run(inputs)
+            arrays: dict[int, Array] = {}
+            for index in dict.fromkeys(indices):
+                shape, memory = session.take_output(index)
+                arrays[index] = np.ndarray(shape, dtype_named(self._outputs[index].dtype), memory)
+        finally:
+            self._idle_sessions.append(session)
+        return [arrays[index] for index in indices]
+
+    def save(self, path: FilePath) -> None:
+        """Writes a .rbt file. If that fails, an earlier file stays as it was."""
+        self._artifact.save(encode_path(path))
+
+    def __bytes__(self) -> bytes:
+        return self._artifact.to_bytes()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return from_compiler, (bytes(self), self._threads)
+
+    def __repr__(self) -> str:
+        return f"<rabbet.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
+
+    def _find_outputs(self, names: Sequence[str] | None) -> Sequence[int]:
+        if isinstance(names, str | Mapping):
+            raise TypeError("run takes a list of output names, or None, and then the inputs")
+        if not names:
+            return range(len(self._outputs))
+        for name in names:
+            if name not in self._output_indices:
+                known = _quoted(self._outputs)
+                raise InputError(f"the model has no output '{name}'; it gives {known}")
+        return [self._output_indices[name] for name in names]
+
+    def _prepare(self, name: str, value: ArrayLike) -> tuple[str, str, Array]:
+        if name not in self._input_types:
+            raise InputError(f"the model has no input '{name}'; it takes {_quoted(self._inputs)}")
+        dtype = self._input_types[name]
+        return name, dtype, dense(as_input(name, value, dtype_named(dtype)))
+
+
+def load(source: FilePath | Bytes, *, threads: int | None = None) -> Model:
+    """Loads a .rbt file, given its path or its bytes. It is native code: load only what you trust.
+
+    By default a run uses as many threads as CPU affinity and the cgroup quota allow.
+    """
+    check_threads(threads)
+    if isinstance(source, Bytes):
+        artifact = _runtime.Artifact.copy(np.frombuffer(source, np.uint8), "the model in memory")
+    else:
+        artifact = _runtime.Artifact.open(encode_path(source))
+    artifact.check_runs_here()
+    return Model(artifact, threads)
+
+
+def from_compiler(contents: Bytes | Array, threads: int | None) -> Model:
+    """The model may be for another machine: it can be saved, and only running it fails."""
+    memory = np.frombuffer(contents, np.uint8)
+    return Model(_runtime.Artifact.copy(memory, "the model"), threads)
+
+
+def check_threads(threads: int | None) -> None:
+    limit = _runtime.max_threads
+    if threads is not None and threads not in range(limit + 1):
+        raise ValueError(f"threads takes a whole number from 1 to {limit}, not {threads!r}")
+
+
+def encode_path(path: FilePath) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise ValueError(f"the path {path!r} has a null character")
+    return encoded
+
+
+def _tensors(described: list[dict[str, Any]]) -> list[TensorInfo]:
+    return [TensorInfo(each["name"], each["dtype"], tuple(each["shape"])) for each in described]
+
+
+def _quoted(tensors: list[TensorInfo]) -> str:
+    return ", ".join(f"'{info.name}'" for info in tensors) or "none"
+
+
+def _signature(tensors: list[TensorInfo]) -> str:
+    return ", ".join(f"{t.name}: {t.dtype}[{', '.join(map(str, t.shape))}]" for t in tensors)
