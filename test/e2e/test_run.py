@@ -185,6 +185,13 @@ def test_wrong_usage(words, message):
     assert message in rabbet(*words, status=2).stderr
 
 
+def test_config_may_come_before_the_command():
+    config = scratch("config.json")
+    config.write_text(json.dumps({"input-shapes": "x:[4,5]"}))
+    for words in (["--config", config], [f"--config={config}"]):
+        assert "[4, 7]" in rabbet(*words, "run", save(MODEL)).stdout
+
+
 def test_help_and_version():
     assert re.fullmatch(r"rabbet \d+\.\d+\.\d+\n", rabbet("--version").stdout)
     assert "inspect" in rabbet("--help").stdout

@@ -3,6 +3,7 @@
 #include "rabbet-c/runtime.h"
 #include "rabbet/Runtime/Text.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 
@@ -68,18 +69,28 @@ int dispatch(const std::string &name, const Words &words) {
       "rabbet", concat("unknown command '", name, "'", suggest(name, names)));
 }
 
+/// `tvmc` also takes `--config` before the command.
+void moveConfigLast(Words &words) {
+  if (words.size() > 2 && words.front() == "--config")
+    std::ranges::rotate(words, words.begin() + 2);
+  else if (!words.empty() && words.front().starts_with("--config="))
+    std::ranges::rotate(words, words.begin() + 1);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
   // A file over `ulimit -f` is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (argc < 2)
+  Words words(argv + 1, argv + argc);
+  moveConfigLast(words);
+  if (words.empty())
     return reportUsage("rabbet", "give a command: " +
                                      join(commands, [](const Command &command) {
                                        return command.name;
                                      }));
 
-  int status = dispatch(argv[1], Words(argv + 2, argv + argc));
+  int status = dispatch(words.front(), Words(words.begin() + 1, words.end()));
   if (std::fflush(stdout) != 0 || std::ferror(stdout))
     return reportError({ErrorCode::File, "cannot write to standard output"});
   return status;
