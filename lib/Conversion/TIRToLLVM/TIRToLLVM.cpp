@@ -38,14 +38,6 @@ static LogicalResult checkReadiness(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
-/// No pattern here needs to be undone, and keeping no log is much faster.
-static LogicalResult convert(ModuleOp module, const ConversionTarget &target,
-                             RewritePatternSet patterns) {
-  ConversionConfig config;
-  config.allowPatternRollback = false;
-  return applyFullConversion(module, target, std::move(patterns), config);
-}
-
 static LogicalResult lowerControlFlow(ModuleOp module) {
   ConversionTarget target(*module.getContext());
   target.addIllegalDialect<scf::SCFDialect>();
@@ -54,7 +46,7 @@ static LogicalResult lowerControlFlow(ModuleOp module) {
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
   RewritePatternSet patterns(module.getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
-  return convert(module, target, std::move(patterns));
+  return applyFullConversion(module, target, std::move(patterns));
 }
 
 /// Upstream's patterns address a buffer through a descriptor, which LLVM takes
@@ -120,7 +112,7 @@ static LogicalResult lowerComputation(ModuleOp module) {
 
   LLVMConversionTarget target(*context);
   target.addLegalOp<ModuleOp>();
-  if (failed(convert(module, target, std::move(patterns))))
+  if (failed(applyFullConversion(module, target, std::move(patterns))))
     return failure();
 
   SmallVector<UnrealizedConversionCastOp> casts;
