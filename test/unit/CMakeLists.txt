@@ -15,3 +15,5 @@ endfunction()
 
 add_subdirectory(Graph)
 add_subdirectory(Runtime)
+rabbet_unit_test(emission-test SOURCES Backend/EmissionTest.cpp
+  LIBRARIES rabbet-compiler rabbet-runtime-static)

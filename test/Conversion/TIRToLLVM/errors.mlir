@@ -19,3 +19,12 @@ tir.kernel @k(%n: index) {
   // expected-error @+1 {{belongs in a host function}}
   %arena = tir.arena %n : memref<?xi8>
 }
+
+// -----
+
+// Vectors must be one-dimensional by now.
+tir.kernel @k(%n: index) {
+  %tile = vector.broadcast %n : index to vector<2x4xindex>
+  // expected-error @+1 {{failed to legalize operation 'vector.transpose'}}
+  %mask = vector.transpose %tile, [1, 0] : vector<2x4xindex> to vector<4x2xindex>
+}
