@@ -69,9 +69,9 @@ def tool(name, *arguments, status=0, **options):
     done = subprocess.run(
         command, capture_output=True, text=True, timeout=600, check=False, **options
     )
-    assert done.returncode == status, (
-        f"{shlex.join(command)} exited with {done.returncode}, not {status}:\n{done.stderr[-4000:]}"
-    )
+    if done.returncode != status:
+        reason = f"exit status {done.returncode}, not {status}: {done.stderr[-4000:]}"
+        raise AssertionError(f"{reason}\n{shlex.join(command)}")
     return done
 
 
