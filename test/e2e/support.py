@@ -4,9 +4,11 @@ check("y = Conv<pads=[1,1,1,1]>(x, w)", {"x": rand(1, 3, 7, 5)}, {"w": rand(4, 3
 """
 
 import json
+import re
 import shlex
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -159,3 +161,11 @@ def check(body, inputs, weights=None, *, flags=(), expected=None, tolerance=TOLE
     """`make_model`, which takes the other options, then `check_model`."""
     model = make_model(body, inputs, weights, **options)
     return check_model(model, inputs, flags=flags, expected=expected, tolerance=tolerance)
+
+
+def count_ops(model, *passes):
+    """Counts the `graph` ops, by name, that `graph-simplify` and then `passes` leave."""
+    path = scratch("model.mlir")
+    rabbet("import", save(model), "-o", path)
+    flags = ["--graph-simplify", *passes, "--mlir-elide-resource-strings-if-larger=0"]
+    return Counter(re.findall(r"= graph\.(\w+)", tool("rabbet-opt", path, *flags).stdout))
