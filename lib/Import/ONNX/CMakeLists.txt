@@ -15,6 +15,7 @@ rabbet_compiler_sources(
   Ops/Normalization.cpp
   Ops/Reduction.cpp
   Ops/Reshape.cpp
+  Ops/Resize.cpp
   Ops/Source.cpp
   Signature.cpp
   Tensors.cpp)

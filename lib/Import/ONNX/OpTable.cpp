@@ -8,7 +8,7 @@ const OpImporter *findOpImporter(StringRef opType) {
   for (ArrayRef<OpImporter> family :
        {getActivationOps(), getContractionOps(), getConvolutionOps(),
         getElementwiseOps(), getMovementOps(), getNormalizationOps(),
-        getReductionOps(), getReshapeOps(), getSourceOps()})
+        getReductionOps(), getReshapeOps(), getResizeOps(), getSourceOps()})
     for (const OpImporter &importer : family)
       if (importer.opType == opType)
         return &importer;

@@ -39,6 +39,7 @@ llvm::ArrayRef<OpImporter> getMovementOps();
 llvm::ArrayRef<OpImporter> getNormalizationOps();
 llvm::ArrayRef<OpImporter> getReductionOps();
 llvm::ArrayRef<OpImporter> getReshapeOps();
+llvm::ArrayRef<OpImporter> getResizeOps();
 llvm::ArrayRef<OpImporter> getSourceOps();
 
 /// For an op that `graph` has as it is.

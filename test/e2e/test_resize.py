@@ -1,0 +1,100 @@
+"""Resize and Upsample, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+from support import assert_close, check, check_model, compile_error, f32, i64, make_model, rand
+from zoo.reference import reference
+
+COORDINATES = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+]
+ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+
+
+@pytest.mark.parametrize("coordinates", COORDINATES)
+@pytest.mark.parametrize("method", ["linear", *ROUNDINGS])
+def test_modes(method, coordinates):
+    how = 'mode="linear"' if method == "linear" else f'nearest_mode="{method}"'
+    op = f'Resize<{how}, coordinate_transformation_mode="{coordinates}">'
+    check(
+        f'y = {op}(x, "", up)  z = {op}(x, "", mixed)  u = {op}(x, "", "", sizes)',
+        {"x": rand(2, 3, 5, 7)},
+        {"up": f32([1, 1, 2, 4]), "mixed": f32([1, 1, 1.7, 0.6]), "sizes": i64([2, 3, 1, 11])},
+        outputs=("y", "z", "u"),
+        opset=19,
+    )
+
+
+@pytest.mark.parametrize("policy", ["stretch", "not_larger", "not_smaller"])
+def test_axes_and_aspect_ratio(policy):
+    check(
+        f'y = Resize<mode="linear", axes=[3,2], keep_aspect_ratio_policy="{policy}">(x, "", "", s)',
+        {"x": rand(1, 2, 4, 7)},
+        {"s": i64([9, 10])},
+        opset=18,
+    )
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize(
+    ("opset", "op"),
+    [
+        (7, "Upsample<{}, scales=[1.0, 1.0, 2.0, 1.5]>(x)"),
+        (9, "Upsample<{}>(x, up)"),
+        (10, "Resize<{}>(x, down)"),
+        (11, "Resize<{}>(x, none, up)"),
+        (11, "Resize<{}>(x, none, none, sizes)"),
+    ],
+)
+def test_old_opsets(opset, op, mode):
+    weights = {"up": f32([1, 1, 3, 1.5]), "down": f32([1, 1, 0.6, 2]), "none": f32([])}
+    weights["sizes"] = i64([1, 2, 3, 9])
+    check("y = " + op.format(f'mode="{mode}"'), {"x": rand(1, 2, 5, 4)}, weights, opset=opset)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 5), (1, 2, 3, 4, 5)])
+def test_one_and_three_spatial_axes(shape):
+    scales = f32([1, 1] + [2.5] * (len(shape) - 2))
+    check('y = Resize<mode="linear">(x, "", s)', {"x": rand(*shape)}, {"s": scales})
+
+
+def test_nearest_integers():
+    x = rand(1, 2, 3, 4, low=0, high=255, dtype=np.uint8)
+    check('y = Resize(x, "", s)', {"x": x}, {"s": f32([1, 1, 2, 3])})
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_symbolic_sizes(mode):
+    inputs = {"x": rand(1, 2, 4, 10), "like": rand(1, 2, 9, 3)}
+    model = make_model(
+        f"""y = Resize<mode="{mode}">(x, "", scales)
+            sizes = Shape(like)  z = Resize<mode="{mode}">(x, "", "", sizes)""",
+        inputs,
+        {"scales": f32([1, 1, 2, 0.7])},
+        outputs=("y", "z"),
+        shapes={"x": ["n", 2, "h", "w"], "like": ["n", 2, "height", "width"]},
+    )
+    artifact = check_model(model, inputs)
+    inputs = {"x": rand(3, 2, 1, 13), "like": rand(3, 2, 5, 17)}
+    assert_close(artifact.run(inputs), reference(model, inputs))
+
+
+@pytest.mark.parametrize(
+    ("op", "scales", "message"),
+    [
+        ('Resize<mode="cubic">(x, "", s)', [1, 2], "must be one of nearest, linear"),
+        ('Resize<mode="linear", antialias=1>(x, "", s)', [1, 0.5], "'antialias' is not supported"),
+        ('Resize(x, "", s)', [2], "it has 1 scales for 2 axes"),
+        ('Resize(x, "", s)', [1, 0], "a scale must be positive"),
+        ('Resize(x, "", s)', [], "either scales or sizes"),
+        ('Resize(x, "", given)', [], "--constant-inputs"),
+    ],
+)
+def test_refusals(op, scales, message):
+    inputs = {"x": rand(2, 4), "given": f32([1, 2])}
+    assert message in compile_error(make_model(f"y = {op}", inputs, {"s": f32(scales)}, opset=18))
