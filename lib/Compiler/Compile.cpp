@@ -47,6 +47,36 @@ Expected<Targets> chooseTargets(const Registry &registry, Targets settled,
   return asked;
 }
 
+/// Adds what the user asked of the graph, which runs at every level and ahead
+/// of the targets' own passes.
+Error addRequestedSteps(const CompileOptions &options, Pipeline &pipeline) {
+  if (options.desiredLayouts.empty())
+    return options.desiredLayoutOps.empty()
+               ? Error::success()
+               : makeError("--desired-layout-ops needs --desired-layout, such "
+                           "as NHWC, NCHW or NCHW4c");
+  if (options.passPipeline)
+    return makeError("--pass-pipeline runs only its own passes; name "
+                     "graph-convert-layout there in place of --desired-layout");
+  auto find = [&](StringRef pass) {
+    return std::ranges::find(pipeline, pass, &PipelineStep::pass);
+  };
+  if (find("graph-fuse") == pipeline.end())
+    return makeError("the IR is past the point where layouts are chosen; leave "
+                     "--desired-layout out, or start from an earlier one");
+
+  PipelineStep step{
+      .pass = "graph-convert-layout",
+      .options = {{"layouts", llvm::join(options.desiredLayouts, ",")},
+                  {"pin", "true"}}};
+  if (!options.desiredLayoutOps.empty())
+    step.options["ops"] = llvm::join(options.desiredLayoutOps, ",");
+  auto simplify = find("graph-simplify");
+  pipeline.insert(simplify == pipeline.end() ? pipeline.begin() : simplify + 1,
+                  step);
+  return Error::success();
+}
+
 Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
                         const CompileOptions &options,
                         const PassContext &context, Stage last = Stage::Code) {
@@ -74,6 +104,8 @@ Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
       if (Error error = getRemainingSteps(pipeline, module).moveInto(pipeline))
         return error;
   }
+  if (Error error = addRequestedSteps(options, pipeline))
+    return error;
   bool moduleHasTargets =
       module && module->getAttr(tir::targetsAttrName) ==
                     getTargetsAttr(plan.targets, module.getContext());

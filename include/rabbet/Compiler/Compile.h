@@ -28,6 +28,10 @@ struct CompileOptions {
 
   /// "graph", "tir", or one of the targets' listings.
   std::vector<std::string> dumpCode = {};
+
+  /// "DATA[:KERNEL]": one for all ops, or one for each of `desiredLayoutOps`.
+  std::vector<std::string> desiredLayouts = {};
+  std::vector<std::string> desiredLayoutOps = {};
 };
 
 /// The passes that `compile` would run on `module`, or on a freshly imported

@@ -34,6 +34,11 @@ const Flag *findFlag(const FlagTable &table, StringRef name) {
 
 bool isFlag(StringRef word) { return word.size() > 1 && word.front() == '-'; }
 
+static bool continuesList(StringRef word) {
+  return !isFlag(word) && !word.ends_with(".onnx") &&
+         !word.ends_with(".mlir") && !word.ends_with(".mlirbc");
+}
+
 /// The flag that `word` starts with, and the value that is attached to it.
 static std::pair<const Flag *, std::optional<StringRef>>
 splitWord(const FlagTable &table, StringRef word) {
@@ -75,7 +80,8 @@ Expected<ParsedWords> parseWords(const FlagTable &table,
       continue;
     }
 
-    if (!value && flag->arity == Arity::Value) {
+    bool isList = flag->arity == Arity::List;
+    if (!value && (flag->arity == Arity::Value || isList)) {
       if (words.empty() || (StringRef(words.front()).starts_with("--") &&
                             splitWord(table, words.front()).first))
         return make_error<UsageError>(word + " needs a value");
@@ -86,6 +92,8 @@ Expected<ParsedWords> parseWords(const FlagTable &table,
                   ? StringRef(words.consume_front())
                   : "true";
     parsed.uses.push_back({flag, value.value_or("").str()});
+    while (isList && !words.empty() && continuesList(words.front()))
+      parsed.uses.push_back({flag, words.consume_front()});
   }
   return parsed;
 }
@@ -125,8 +133,9 @@ std::string printHelp(const FlagTable &table) {
           flag.letter ? std::string{'-', flag.letter} + ", " : "";
       left += "--" + flag.name;
       if (!flag.valueName.empty())
-        left += flag.arity == Arity::Value ? " " + flag.valueName
-                                           : "[=" + flag.valueName + "]";
+        left += flag.arity == Arity::Value || flag.arity == Arity::List
+                    ? " " + flag.valueName
+                    : "[=" + flag.valueName + "]";
       rows += printHelpRow(left, flag.help);
     }
     if (!rows.empty())

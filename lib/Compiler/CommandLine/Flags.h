@@ -19,6 +19,9 @@ enum class Arity {
   Value,
   /// Takes what follows `=`, if anything does.
   OptionalValue,
+  /// Like `Value`, and is set again for each further word, up to a flag or a
+  /// model's file.
+  List,
 };
 
 struct Flag {

@@ -49,6 +49,7 @@ private:
   FlagTable getFlags();
   FlagGroup getModelFlags();
   FlagGroup getTargetFlags();
+  FlagGroup getLayoutFlags();
   FlagGroup getPipelineFlags();
   FlagGroup getInstrumentFlags();
   FlagGroup getPassFlags();
@@ -136,6 +137,17 @@ FlagGroup SettingsParser::getTargetFlags() {
   return group;
 }
 
+FlagGroup SettingsParser::getLayoutFlags() {
+  return {"layout",
+          {{"desired-layout", Arity::List, "DATA[:KERNEL]...",
+            "store images as NHWC, NCHW, NCHW4c, ...: one layout for all ops, "
+            "or one for each (the target's choice)",
+            appendItems(settings.compile.desiredLayouts)},
+           {"desired-layout-ops", Arity::List, "OP...",
+            "the ops that take those layouts (conv pool)",
+            appendItems(settings.compile.desiredLayoutOps)}}};
+}
+
 FlagGroup SettingsParser::getPipelineFlags() {
   PassContext &context = settings.compile.context;
   auto setLevel = [&context](StringRef text) -> Error {
@@ -216,7 +228,8 @@ FlagGroup SettingsParser::getPassFlags() {
 FlagTable SettingsParser::getFlags() {
   FlagTable flags;
   if (tool == Tool::Compile)
-    flags = {getModelFlags(), getTargetFlags(), getPipelineFlags(),
+    flags = {getModelFlags(),      getTargetFlags(),
+             getLayoutFlags(),     getPipelineFlags(),
              getInstrumentFlags(), getTvmcFlags(settings.notes)};
   if (tool == Tool::Import)
     flags = {getModelFlags()};
