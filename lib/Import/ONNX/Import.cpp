@@ -187,13 +187,23 @@ static func::FuncOp declareMain(OpBuilder &builder, ArrayRef<ModelInput> inputs,
   return main;
 }
 
+/// Exporters leave their example's sizes on the outputs, which pins overrule;
+/// and until opset 22, ONNX's own inference could miscount under `ceil_mode`.
+static bool areOutputSizesReliable(const proto::GraphProto &graph,
+                                   int64_t opset,
+                                   const ImportOptions &options) {
+  auto roundsUp = [](const proto::NodeProto &node) {
+    return llvm::any_of(node.attribute(), [](const auto &attribute) {
+      return attribute.name() == "ceil_mode" && attribute.i() != 0;
+    });
+  };
+  return options.inputShapes.empty() && options.constantInputs.empty() &&
+         (opset >= 22 || llvm::none_of(graph.node(), roundsUp));
+}
+
 static LogicalResult returnOutputs(OpBuilder &builder, func::FuncOp main,
                                    const proto::GraphProto &graph,
-                                   const ImportOptions &options,
-                                   GraphImporter &importer) {
-  // Exporters often leave the sizes of their example on the outputs.
-  bool checkSizes =
-      options.inputShapes.empty() && options.constantInputs.empty();
+                                   bool checkSizes, GraphImporter &importer) {
   SmallVector<Value> results;
   SmallVector<DictionaryAttr> names;
   for (const proto::ValueInfoProto &output : graph.output()) {
@@ -237,7 +247,8 @@ static OwningOpRef<ModuleOp> importModel(proto::ModelProto &model,
   for (proto::NodeProto *node : order->nodes)
     if (failed(importer.importNode(*node, order->neededNames)))
       return nullptr;
-  if (failed(returnOutputs(builder, main, graph, options, importer)))
+  bool checkSizes = areOutputSizesReliable(graph, *opset, options);
+  if (failed(returnOutputs(builder, main, graph, checkSizes, importer)))
     return nullptr;
   eraseDeadOps(main.front());
   return module;
