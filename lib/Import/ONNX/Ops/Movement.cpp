@@ -118,6 +118,14 @@ static Value importSplit(Node &node, Emitter &emit) {
   return node.getOutput(0);
 }
 
+static Value crop(Emitter &emit, Value x, ArrayRef<Size> low,
+                  ArrayRef<Size> high) {
+  for (size_t axis = 0; x && axis < low.size(); ++axis)
+    x = emit.slice(x, axis, low[axis],
+                   getShape(x)[axis] - low[axis] - high[axis]);
+  return x;
+}
+
 static Value importPad(Node &node, Emitter &emit) {
   Value x = node.input(0);
   size_t rank = getRank(x);
@@ -138,16 +146,21 @@ static Value importPad(Node &node, Emitter &emit) {
     return emit.refuse("the pads " + toString(*pads) + " must be " +
                        Twine(2 * axes->size()) + " numbers, two an axis");
 
-  Shape shape = getShape(x), low(rank, 0), high(rank, 0);
+  // Negative pads crop: before the border is copied from what is left, but
+  // after a constant one is added, which they may then cut into.
+  Shape low(rank, 0), high(rank, 0), cropLow = low, cropHigh = high;
   for (auto [index, axis] : llvm::enumerate(*axes)) {
     Size before = (*pads)[index], after = (*pads)[index + axes->size()];
     low[axis] = Size::max(before, 0);
     high[axis] = Size::max(after, 0);
-    // Negative pads crop.
-    Size first = low[axis] - before;
-    x = emit.slice(x, axis, first, shape[axis] - first - (high[axis] - after));
+    cropLow[axis] = low[axis] - before;
+    cropHigh[axis] = high[axis] - after;
   }
-  return emit.build<PadOp>(x, value, *mode, low, high);
+  if (*mode == PadMode::Constant)
+    return crop(emit, emit.build<PadOp>(x, value, *mode, low, high), cropLow,
+                cropHigh);
+  return emit.build<PadOp>(crop(emit, x, cropLow, cropHigh), value, *mode, low,
+                           high);
 }
 
 static bool checkIndices(Node &node, Emitter &emit) {
