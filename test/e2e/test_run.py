@@ -98,6 +98,11 @@ def test_a_wrong_input_gets_one_message_and_keeps_earlier_outputs(artifact, inpu
     assert outputs.read_text() == "earlier"
 
 
+def test_outputs_do_not_overwrite_the_model(artifact):
+    assert "would overwrite the model" in artifact.run_error({}, "-o", artifact.path)
+    assert artifact.inspect()["symbols"] == ["batch"]
+
+
 def test_print_top_lists_the_first_row_in_falling_order(artifact):
     z = np.array([[3, 9, -1, 4, 8, 0, 5], [99] * 7], np.float32)
     run = ["run", artifact.path, "-i", save_arrays({"z": z}), "--fill-mode", "zeros"]
@@ -175,6 +180,7 @@ def test_a_damaged_artifact_is_refused(artifact, command):
         (["run", "m.rbt", "--threads", "0"], "--threads takes a whole number from 1"),
         (["run", "m.rbt", "--repeat", "1e3"], "not '1e3'"),
         (["run", "m.rbt", "--fill-mode", "twos"], "takes random, zeros or ones"),
+        (["run", "m.rbt", "-O", "2"], "a compiled model takes none of the compiler's"),
         (["run", "m.rbt", "-i"], "--inputs needs a value"),
         (["run", "m.rbt", "--json=1"], "--json takes no value"),
         (["run", "m.rbt", "--rpc-key", "board"], "copy the .rbt file"),

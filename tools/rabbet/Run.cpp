@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 
 #include <unistd.h>
 
@@ -273,15 +274,26 @@ int run(const Words &words) {
   if (!path)
     return reportUsage(command, "give a model to run");
 
+  if (std::error_code absent;
+      std::filesystem::equivalent(*path, settings.outputs, absent))
+    return reportError({ErrorCode::InvalidArgument,
+                        concat("the outputs would overwrite the model '", *path,
+                               "'; give another file with -o")});
+
   Result<FileContents> contents = FileContents::open(*path);
   bool isArtifact = path->ends_with(".rbt") ||
                     (contents.ok() && looksLikeArtifact(contents->bytes()));
   if (!isArtifact)
     return compileAndRun(*others, settings);
 
-  for (const std::string &word : *others)
-    if (&word != path)
-      return reportUsage(command, describeUnexpected(options, word));
+  for (const std::string &word : *others) {
+    if (&word == path)
+      continue;
+    std::string message = describeUnexpected(options, word);
+    if (isFlag(word) && !message.ends_with('?'))
+      message += "; a compiled model takes none of the compiler's";
+    return reportUsage(command, message);
+  }
   if (!contents.ok())
     return reportError(contents.status());
   return toExitStatus(
