@@ -99,7 +99,8 @@ static Value importConv(Node &node, Emitter &emit) {
   Value result = emit.build<ConvOp>(
       x, weights, layout, Layout::getKernelLetters(taps.size()), layout,
       window->strides, window->dilations, window->low, window->high,
-      node.getInt("group").value_or(1), /*layout_pinned=*/false);
+      node.getInt("group").value_or(1), /*layout_pinned=*/false,
+      /*accumulation=*/nullptr);
   if (!node.input(2))
     return result;
   return emit.add(result, emit.perChannel(node.input(2), result, "bias"));

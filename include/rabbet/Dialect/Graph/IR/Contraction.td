@@ -4,21 +4,28 @@
 include "rabbet/Dialect/Graph/IR/GraphBase.td"
 
 def Graph_MatmulOp : Graph_Op<"matmul", Graph_Fusion<"Anchor",
-    "index == 0 ? OperandUse::Once : OperandUse::Packed">> {
+    "index == 0 ? OperandUse::Once : OperandUse::Packed">, LowPrecision,
+    [Graph_ContractionOpInterface]> {
   let summary = "Matrix product over the last two axes";
   let description = [{
     `rhs` is a matrix, or has the rank of `lhs`; then their leading axes
-    broadcast as in `graph.add`. Narrow floats accumulate in `f32`.
+    broadcast as in `graph.add`. Narrow floats are summed in `f32`, unless
+    `accumulation` allows `f16`.
 
     ```mlir
     %y = graph.matmul %a, %b : tensor<5x2x3xf32>, tensor<3x4xf32> -> tensor<5x2x4xf32>
     ```
   }];
-  let arguments = (ins Graph_NumberTensor:$lhs, Graph_NumberTensor:$rhs);
+  let arguments = (ins Graph_NumberTensor:$lhs, Graph_NumberTensor:$rhs,
+                       Graph_Accumulation:$accumulation);
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$lhs,
+                                 "::mlir::Value":$rhs),
+    "build($_builder, $_state, type, lhs, rhs, ::mlir::TypeAttr());">];
 }
 
 def Graph_AttentionOp : Graph_Op<"attention", Graph_Fusion<"Anchor",
     "index < 3 ? OperandUse::Repeated : OperandUse::Recomputed">,
+    Graph_Precision<"PrecisionRule::Keeps", "index >= 3">,
     [AttrSizedOperandSegments]> {
   let summary = "softmax(scale * query * key^T + mask) * value";
   let description = [{

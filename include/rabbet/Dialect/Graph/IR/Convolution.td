@@ -17,13 +17,14 @@ defvar Graph_NamedLayoutMembers = [{
 def Graph_ConvOp : Graph_Op<"conv", Graph_Fusion<"Anchor", [{
     index == 1 ? OperandUse::Packed
     : isDepthwise() ? OperandUse::Repeated : OperandUse::Once }]>,
-    [Graph_NamedLayoutOpInterface]> {
+    LowPrecision,
+    [Graph_ContractionOpInterface, Graph_NamedLayoutOpInterface]> {
   let summary = "Convolution over one to three spatial axes";
   let description = [{
     `low` and `high` pad each spatial axis with zeros. The weights' shape is
-    constant. Narrow floats accumulate in `f32`. Layouts are named as in `NCHW`,
-    `NHWC` or `NCHW4c`, and `OIHW` or `HWIO`; `layout_pinned` says that the user
-    chose them.
+    constant. Narrow floats are summed as in `graph.matmul`. Layouts are named
+    as in `NCHW`, `NHWC` or `NCHW4c`, and `OIHW` or `HWIO`; `layout_pinned` says
+    that the user chose them.
 
     ```mlir
     %y = graph.conv %x, %w "NCW" * "OIW" -> "NCW" strides [1] dilations [1] low [1] high [1] groups 1 : tensor<1x3x8xf32>, tensor<4x3x3xf32> -> tensor<1x4x8xf32>
@@ -33,7 +34,8 @@ def Graph_ConvOp : Graph_Op<"conv", Graph_Fusion<"Anchor", [{
       Graph_FloatTensor:$weights, StrAttr:$input_layout, StrAttr:$kernel_layout,
       StrAttr:$result_layout, DenseI64ArrayAttr:$strides,
       DenseI64ArrayAttr:$dilations, Graph_SizesAttr:$low, Graph_SizesAttr:$high,
-      I64Attr:$groups, UnitAttr:$layout_pinned);
+      I64Attr:$groups, UnitAttr:$layout_pinned,
+      Graph_Accumulation:$accumulation);
   let attributeFormat = !strconcat(
       "$input_layout `*` $kernel_layout `->` $result_layout",
       Graph_WindowFormat, "`groups` $groups");
@@ -54,6 +56,7 @@ def Graph_Pooling : Graph_Enum<"Pooling", "how a window's elements combine", [
 
 def Graph_PoolOp
     : Graph_Op<"pool", Graph_Fusion<"Anchor", "OperandUse::Repeated">,
+               FollowsPrecisionIf<"getPooling() == Pooling::Max">,
                [Graph_FollowsLayout, Graph_NamedLayoutOpInterface]> {
   let summary = "Pooling over one to three spatial axes";
   let description = [{

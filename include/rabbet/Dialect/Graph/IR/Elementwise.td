@@ -4,8 +4,8 @@
 include "rabbet/Dialect/Graph/IR/GraphBase.td"
 
 class Graph_ElementwiseOp<string mnemonic, string summaryText,
-                          list<Trait> traits = []>
-    : Graph_Op<mnemonic, Graph_Fusion<"Elementwise">,
+                          Graph_Precision precision, list<Trait> traits = []>
+    : Graph_Op<mnemonic, Graph_Fusion<"Elementwise">, precision,
                traits # [Graph_LayoutOpInterface]> {
   let summary = summaryText;
   let members = [{
@@ -16,8 +16,8 @@ class Graph_ElementwiseOp<string mnemonic, string summaryText,
 }
 
 class Graph_UnaryOp<string mnemonic, string summaryText,
-                    Type type = Graph_FloatTensor>
-    : Graph_ElementwiseOp<mnemonic, summaryText,
+                    Graph_Precision precision, Type type = Graph_FloatTensor>
+    : Graph_ElementwiseOp<mnemonic, summaryText, precision,
                           [AllTypesMatch<["input", "result"]>]> {
   let description = "```mlir\n%y = graph." # mnemonic # " %x : tensor<4x" #
       !if(!eq(type, Graph_BitsTensor), "i1", "f32") # ">\n```";
@@ -31,8 +31,8 @@ class Graph_UnaryOp<string mnemonic, string summaryText,
 }
 
 class Graph_BinaryOp<string mnemonic, string summaryText,
-                     Type type = Graph_NumberTensor>
-    : Graph_ElementwiseOp<mnemonic, summaryText> {
+                     Graph_Precision precision, Type type = Graph_NumberTensor>
+    : Graph_ElementwiseOp<mnemonic, summaryText, precision> {
   defvar element = !if(!eq(type, Graph_BitsTensor), "i1", "f32");
   let description = "Each operand is a scalar, or has the result's rank and " #
       "each size equal to the result's or 1.\n\n```mlir\n%y = graph." #
@@ -46,39 +46,55 @@ class Graph_BinaryOp<string mnemonic, string summaryText,
   }];
 }
 
-def Graph_AbsOp : Graph_UnaryOp<"abs", "Absolute value", Graph_NumberTensor>;
-def Graph_NegOp : Graph_UnaryOp<"neg", "Negation", Graph_NumberTensor>;
-def Graph_ReluOp : Graph_UnaryOp<"relu", "max(x, 0)", Graph_NumberTensor>;
-def Graph_NotOp : Graph_UnaryOp<"not", "Complement", Graph_BitsTensor>;
-def Graph_CeilOp : Graph_UnaryOp<"ceil", "Round up">;
-def Graph_FloorOp : Graph_UnaryOp<"floor", "Round down">;
-def Graph_RoundOp : Graph_UnaryOp<"round", "Round to nearest, ties to even">;
-def Graph_SqrtOp : Graph_UnaryOp<"sqrt", "Square root">;
-def Graph_ExpOp : Graph_UnaryOp<"exp", "Natural exponential">;
-def Graph_LogOp : Graph_UnaryOp<"log", "Natural logarithm">;
-def Graph_SinOp : Graph_UnaryOp<"sin", "Sine">;
-def Graph_CosOp : Graph_UnaryOp<"cos", "Cosine">;
-def Graph_TanhOp : Graph_UnaryOp<"tanh", "Hyperbolic tangent">;
-def Graph_ErfOp : Graph_UnaryOp<"erf", "Error function">;
-def Graph_SigmoidOp : Graph_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
-def Graph_SiluOp : Graph_UnaryOp<"silu", "x * sigmoid(x)">;
-def Graph_GeluOp : Graph_UnaryOp<"gelu", "x * (1 + erf(x / sqrt(2))) / 2">;
+def Graph_AbsOp : Graph_UnaryOp<"abs", "Absolute value",
+    FollowsPrecision, Graph_NumberTensor>;
+def Graph_NegOp : Graph_UnaryOp<"neg", "Negation",
+    FollowsPrecision, Graph_NumberTensor>;
+def Graph_ReluOp : Graph_UnaryOp<"relu", "max(x, 0)",
+    FollowsPrecision, Graph_NumberTensor>;
+def Graph_NotOp : Graph_UnaryOp<"not", "Complement",
+    KeepsPrecision, Graph_BitsTensor>;
+def Graph_CeilOp : Graph_UnaryOp<"ceil", "Round up", KeepsPrecision>;
+def Graph_FloorOp : Graph_UnaryOp<"floor", "Round down", KeepsPrecision>;
+def Graph_RoundOp : Graph_UnaryOp<"round", "Round to nearest, ties to even",
+    KeepsPrecision>;
+def Graph_SqrtOp : Graph_UnaryOp<"sqrt", "Square root", KeepsPrecision>;
+def Graph_ExpOp : Graph_UnaryOp<"exp", "Natural exponential", KeepsPrecision>;
+def Graph_LogOp : Graph_UnaryOp<"log", "Natural logarithm", KeepsPrecision>;
+def Graph_SinOp : Graph_UnaryOp<"sin", "Sine", KeepsOperandPrecision>;
+def Graph_CosOp : Graph_UnaryOp<"cos", "Cosine", KeepsOperandPrecision>;
+def Graph_TanhOp : Graph_UnaryOp<"tanh", "Hyperbolic tangent",
+    FollowsPrecision>;
+def Graph_ErfOp : Graph_UnaryOp<"erf", "Error function", FollowsPrecision>;
+def Graph_SigmoidOp : Graph_UnaryOp<"sigmoid", "1 / (1 + exp(-x))",
+    FollowsNeighbours>;
+def Graph_SiluOp : Graph_UnaryOp<"silu", "x * sigmoid(x)", FollowsPrecision>;
+def Graph_GeluOp : Graph_UnaryOp<"gelu", "x * (1 + erf(x / sqrt(2))) / 2",
+    FollowsPrecision>;
 def Graph_GeluTanhOp : Graph_UnaryOp<"gelu_tanh",
-    "x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2">;
+    "x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2",
+    FollowsPrecision>;
 
-def Graph_AddOp : Graph_BinaryOp<"add", "Sum">;
-def Graph_SubOp : Graph_BinaryOp<"sub", "Difference">;
-def Graph_MulOp : Graph_BinaryOp<"mul", "Product">;
+def Graph_AddOp : Graph_BinaryOp<"add", "Sum", FollowsNeighbours>;
+def Graph_SubOp : Graph_BinaryOp<"sub", "Difference", FollowsNeighbours>;
+def Graph_MulOp : Graph_BinaryOp<"mul", "Product", FollowsNeighbours>;
 def Graph_DivOp : Graph_BinaryOp<"div",
-    "Quotient; for integers, truncated, and an error if the divisor is zero">;
+    "Quotient; for integers, truncated, and an error if the divisor is zero",
+    KeepsPrecision>;
 def Graph_RemOp : Graph_BinaryOp<"rem",
-    "Remainder of the truncated quotient, with the dividend's sign">;
-def Graph_PowOp : Graph_BinaryOp<"pow", "Power">;
-def Graph_MinOp : Graph_BinaryOp<"min", "Minimum; NaN if either is">;
-def Graph_MaxOp : Graph_BinaryOp<"max", "Maximum; NaN if either is">;
-def Graph_AndOp : Graph_BinaryOp<"and", "Bitwise and", Graph_BitsTensor>;
-def Graph_OrOp : Graph_BinaryOp<"or", "Bitwise or", Graph_BitsTensor>;
-def Graph_XorOp : Graph_BinaryOp<"xor", "Exclusive or", Graph_BitsTensor>;
+    "Remainder of the truncated quotient, with the dividend's sign",
+    KeepsPrecision>;
+def Graph_PowOp : Graph_BinaryOp<"pow", "Power", KeepsPrecision>;
+def Graph_MinOp : Graph_BinaryOp<"min", "Minimum; NaN if either is",
+    FollowsPrecision>;
+def Graph_MaxOp : Graph_BinaryOp<"max", "Maximum; NaN if either is",
+    FollowsPrecision>;
+def Graph_AndOp : Graph_BinaryOp<"and", "Bitwise and",
+    KeepsPrecision, Graph_BitsTensor>;
+def Graph_OrOp : Graph_BinaryOp<"or", "Bitwise or",
+    KeepsPrecision, Graph_BitsTensor>;
+def Graph_XorOp : Graph_BinaryOp<"xor", "Exclusive or",
+    KeepsPrecision, Graph_BitsTensor>;
 
 def Graph_Comparison : Graph_Enum<"Comparison", "comparison", [
   I32EnumAttrCase<"Equal", 0, "eq">, I32EnumAttrCase<"NotEqual", 1, "ne">,
@@ -86,7 +102,8 @@ def Graph_Comparison : Graph_Enum<"Comparison", "comparison", [
   I32EnumAttrCase<"Greater", 4, "gt">, I32EnumAttrCase<"GreaterEqual", 5, "ge">
 ]>;
 
-def Graph_CompareOp : Graph_ElementwiseOp<"compare", "Comparison"> {
+def Graph_CompareOp
+    : Graph_ElementwiseOp<"compare", "Comparison", KeepsPrecision> {
   let description = [{
     Only `ne` holds for a NaN, so comparing a value with itself finds them.
 
@@ -99,7 +116,8 @@ def Graph_CompareOp : Graph_ElementwiseOp<"compare", "Comparison"> {
   let attributeFormat = "$comparison";
 }
 
-def Graph_SelectOp : Graph_ElementwiseOp<"select", "One of two values"> {
+def Graph_SelectOp
+    : Graph_ElementwiseOp<"select", "One of two values", FollowsNeighbours> {
   let description = [{
     ```mlir
     %y = graph.select %c, %a, %b : tensor<4xi1>, tensor<4xf32>, tensor<f32> -> tensor<4xf32>
@@ -109,7 +127,8 @@ def Graph_SelectOp : Graph_ElementwiseOp<"select", "One of two values"> {
                        Graph_Tensor:$ifFalse);
 }
 
-def Graph_CastOp : Graph_ElementwiseOp<"cast", "Change of element type"> {
+def Graph_CastOp
+    : Graph_ElementwiseOp<"cast", "Change of element type", KeepsPrecision> {
   let description = [{
     Floats round to nearest and truncate to integers; whatever is not zero is
     true.

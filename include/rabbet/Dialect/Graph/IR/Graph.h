@@ -7,6 +7,7 @@
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "rabbet/Dialect/Graph/IR/OpLayouts.h"
@@ -46,6 +47,23 @@ enum class OperandUse {
   /// The operand may be far larger than all else, so it is computed anew from
   /// smaller values, even if it has other users.
   Recomputed,
+};
+
+/// When mixed precision gives an op the low type, unless the user says.
+enum class PrecisionRule {
+  /// Always: it reads weights, and sums in a type of its own.
+  Low,
+  /// If it looks rows up in a constant table; otherwise as `FollowsNeighbours`.
+  LowIfTable,
+  /// If its operands are low.
+  Follows,
+  /// If its operands are low, and not all of its users are wide.
+  FollowsNeighbours,
+  /// Never: it needs the range or the digits.
+  Keeps,
+  /// Never, and nor do the ops that compute its operand, whose absolute error
+  /// counts however large it is.
+  KeepsOperand,
 };
 
 } // namespace rabbet::graph

@@ -66,14 +66,33 @@ class Graph_Fusion<string kindName, string useCode = "OperandUse::Once"> {
   string use = useCode;
 }
 
+// How an op takes part in mixed precision: C++ that gives its `PrecisionRule`,
+// and C++ that says whether the operand at `index` stays wide.
+class Graph_Precision<string ruleCode, string wideCode = "false"> {
+  string rule = ruleCode;
+  string wide = wideCode;
+}
+
+def LowPrecision : Graph_Precision<"PrecisionRule::Low">;
+def FollowsPrecision : Graph_Precision<"PrecisionRule::Follows">;
+def FollowsNeighbours : Graph_Precision<"PrecisionRule::FollowsNeighbours">;
+def KeepsPrecision : Graph_Precision<"PrecisionRule::Keeps">;
+def KeepsOperandPrecision : Graph_Precision<"PrecisionRule::KeepsOperand">;
+
+class FollowsPrecisionIf<string condition> : Graph_Precision<
+    condition # " ? PrecisionRule::Follows : PrecisionRule::Keeps">;
+
+defvar Graph_Accumulation = OptionalAttr<TypeAttrOf<AnyTypeOf<[F16, F32]>>>;
+
 // Layouts flow through the op.
 def Graph_FollowsLayout : DeclareOpInterfaceMethods<Graph_LayoutOpInterface>;
 
 // An op with one result, whose type its shape function gives.
-class Graph_Op<string mnemonic, Graph_Fusion fusion, list<Trait> traits = []>
+class Graph_Op<string mnemonic, Graph_Fusion fusion, Graph_Precision precision,
+               list<Trait> traits = []>
     : Op<Graph_Dialect, mnemonic, traits # [
         Pure, DeclareOpInterfaceMethods<Graph_ShapeOpInterface>,
-        Graph_FusionOpInterface]> {
+        Graph_FusionOpInterface, Graph_PrecisionOpInterface]> {
   let results = (outs Graph_Tensor:$result);
 
   // What stands between the operands and the types.
@@ -85,6 +104,8 @@ class Graph_Op<string mnemonic, Graph_Fusion fusion, list<Trait> traits = []>
   let extraClassDeclaration = members # [{
     FusionKind getFusionKind() { return FusionKind::}] # fusion.kind # [{; }
     OperandUse getOperandUse(unsigned index) { return }] # fusion.use # [{; }
+    PrecisionRule getPrecisionRule() { return }] # precision.rule # [{; }
+    bool keepsOperandWide(unsigned index) { return }] # precision.wide # [{; }
   }];
 }
 

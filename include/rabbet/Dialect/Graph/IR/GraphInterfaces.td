@@ -30,6 +30,31 @@ def Graph_FusionOpInterface : OpInterface<"FusionOpInterface"> {
   ];
 }
 
+def Graph_PrecisionOpInterface : OpInterface<"PrecisionOpInterface"> {
+  let cppNamespace = "::rabbet::graph";
+  let description = "Whether an op is safe in a narrower float type.";
+  let methods = [
+    InterfaceMethod<"When the op takes the low type.",
+      "::rabbet::graph::PrecisionRule", "getPrecisionRule">,
+    InterfaceMethod<"Whether a float operand stays wide when the op goes low.",
+      "bool", "keepsOperandWide", (ins "unsigned":$index)>
+  ];
+}
+
+def Graph_ContractionOpInterface : OpInterface<"ContractionOpInterface"> {
+  let cppNamespace = "::rabbet::graph";
+  let description = [{
+    An op that sums products. Narrow floats are summed in `f32` unless it names
+    an `accumulation` type. A target may sum wider, never narrower.
+  }];
+  let methods = [
+    InterfaceMethod<"The type of the sums, or null.", "::mlir::TypeAttr",
+      "getAccumulationAttr">,
+    InterfaceMethod<"Sets the type of the sums.", "void",
+      "setAccumulationAttr", (ins "::mlir::TypeAttr":$type)>
+  ];
+}
+
 def Graph_LayoutOpInterface : OpInterface<"LayoutOpInterface"> {
   let cppNamespace = "::rabbet::graph";
   let description = [{

@@ -4,7 +4,8 @@
 include "rabbet/Dialect/Graph/IR/GraphBase.td"
 
 def Graph_ReshapeOp
-    : Graph_Op<"reshape", Graph_Fusion<"Reshape">, [Graph_FollowsLayout]> {
+    : Graph_Op<"reshape", Graph_Fusion<"Reshape">, FollowsNeighbours,
+               [Graph_FollowsLayout]> {
   let summary = "The same elements, in row-major order, in another shape";
   let description = [{
     ```mlir
@@ -17,7 +18,8 @@ def Graph_ReshapeOp
 }
 
 def Graph_TransposeOp
-    : Graph_Op<"transpose", Graph_Fusion<"Permutation">, [Graph_FollowsLayout]> {
+    : Graph_Op<"transpose", Graph_Fusion<"Permutation">, FollowsNeighbours,
+               [Graph_FollowsLayout]> {
   let summary = "Permuted axes";
   let description = [{
     Axis `i` of the result is axis `permutation[i]` of the input.
@@ -33,7 +35,8 @@ def Graph_TransposeOp
 }
 
 def Graph_BroadcastOp
-    : Graph_Op<"broadcast", Graph_Fusion<"View">, [Graph_FollowsLayout]> {
+    : Graph_Op<"broadcast", Graph_Fusion<"View">, FollowsNeighbours,
+               [Graph_FollowsLayout]> {
   let summary = "Axes of size 1, repeated";
   let description = [{
     The input is a scalar or has the result's rank. A symbolic size may turn out
@@ -48,7 +51,8 @@ def Graph_BroadcastOp
 }
 
 def Graph_SliceOp
-    : Graph_Op<"slice", Graph_Fusion<"View">, [Graph_FollowsLayout]> {
+    : Graph_Op<"slice", Graph_Fusion<"View">, FollowsNeighbours,
+               [Graph_FollowsLayout]> {
   let summary = "Evenly spaced elements";
   let description = [{
     Along each axis, takes `sizes` elements from `starts` on, `steps` apart. A
@@ -68,7 +72,8 @@ def Graph_SliceOp
 }
 
 def Graph_ConcatOp
-    : Graph_Op<"concat", Graph_Fusion<"Anchor">, [Graph_FollowsLayout]> {
+    : Graph_Op<"concat", Graph_Fusion<"Anchor">, FollowsNeighbours,
+               [Graph_FollowsLayout]> {
   let summary = "Tensors joined along an axis";
   let description = [{
     ```mlir
@@ -87,7 +92,7 @@ def Graph_PadMode : Graph_Enum<"PadMode", "what fills the border", [
 
 def Graph_PadOp : Graph_Op<"pad", Graph_Fusion<"Lookup",
     "index == 0 ? OperandUse::Once : OperandUse::Repeated">,
-    [Graph_FollowsLayout]> {
+    FollowsNeighbours, [Graph_FollowsLayout]> {
   let summary = "A border around a tensor";
   let description = [{
     The scalar `value` fills the border in `constant` mode; the other modes
@@ -108,7 +113,7 @@ def Graph_PadOp : Graph_Op<"pad", Graph_Fusion<"Lookup",
 class Graph_GatherBase<string mnemonic, string summaryText, string example,
                        list<Trait> traits = []>
     : Graph_Op<mnemonic, Graph_Fusion<"Lookup", "OperandUse::Repeated">,
-               traits> {
+               Graph_Precision<"PrecisionRule::LowIfTable">, traits> {
   let summary = summaryText;
   let description = "A negative index counts from the end, and one out of " #
       "range is an error at run time.\n\n```mlir\n%y = graph." # mnemonic #

@@ -10,7 +10,10 @@ def Graph_Reduction : Graph_Enum<"Reduction", "how elements combine", [
 ]>;
 
 def Graph_ReduceOp
-    : Graph_Op<"reduce", Graph_Fusion<"Anchor">, [Graph_FollowsLayout]> {
+    : Graph_Op<"reduce", Graph_Fusion<"Anchor">,
+               FollowsPrecisionIf<[{ getReduction() == Reduction::Min ||
+                                     getReduction() == Reduction::Max }]>,
+               [Graph_FollowsLayout]> {
   let summary = "Elements combined along axes";
   let description = [{
     The axes are in rising order, and stay in the result with size 1.
@@ -26,7 +29,7 @@ def Graph_ReduceOp
 
 def Graph_SoftmaxOp
     : Graph_Op<"softmax", Graph_Fusion<"Anchor", "OperandUse::Repeated">,
-               [Graph_FollowsLayout]> {
+               KeepsPrecision, [Graph_FollowsLayout]> {
   let summary = "Softmax along an axis, or its logarithm";
   let description = [{
     ```mlir
@@ -39,7 +42,7 @@ def Graph_SoftmaxOp
 
 def Graph_NormOp
     : Graph_Op<"norm", Graph_Fusion<"Anchor", "OperandUse::Repeated">,
-               [Graph_FollowsLayout]> {
+               KeepsPrecision, [Graph_FollowsLayout]> {
   let summary = "Layer or RMS normalisation, without scale and bias";
   let description = [{
     Gives `d / sqrt(mean(d * d) + epsilon)` over the axes, which are in rising

@@ -4,7 +4,7 @@
 include "rabbet/Dialect/Graph/IR/GraphBase.td"
 
 def Graph_ConstantOp : Graph_Op<"constant", Graph_Fusion<"Source">,
-    [ConstantLike, AllTypesMatch<["value", "result"]>]> {
+    KeepsPrecision, [ConstantLike, AllTypesMatch<["value", "result"]>]> {
   let summary = "A constant tensor";
   let description = [{
     Small values are written in place; weights are resource blobs.
@@ -18,7 +18,7 @@ def Graph_ConstantOp : Graph_Op<"constant", Graph_Fusion<"Source">,
   let hasFolder = 1;
 }
 
-def Graph_SizesOp : Graph_Op<"sizes", Graph_Fusion<"Source">> {
+def Graph_SizesOp : Graph_Op<"sizes", Graph_Fusion<"Source">, KeepsPrecision> {
   let summary = "Size expressions as the elements of a tensor";
   let description = [{
     ```mlir
@@ -30,7 +30,7 @@ def Graph_SizesOp : Graph_Op<"sizes", Graph_Fusion<"Source">> {
   let assemblyFormat = "custom<SizeList>($values) attr-dict `:` type($result)";
 }
 
-def Graph_IotaOp : Graph_Op<"iota", Graph_Fusion<"Source">> {
+def Graph_IotaOp : Graph_Op<"iota", Graph_Fusion<"Source">, KeepsPrecision> {
   let summary = "Each element's position along an axis";
   let description = [{
     ```mlir
