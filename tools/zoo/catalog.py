@@ -68,12 +68,12 @@ CATALOG = {
 
 
 def stamp(name: str) -> Path:
-    """The file, written last, that records which recipe made a model."""
-    return MODELS / name / "fingerprint"
+    """The file, written last, whose name records which recipe made a model."""
+    return MODELS / name / f"recipe-{CATALOG[name].fingerprint()}"
 
 
 def is_cached(name: str) -> bool:
-    return stamp(name).exists() and stamp(name).read_text() == CATALOG[name].fingerprint()
+    return stamp(name).exists()
 
 
 def fetch(*names: str) -> None:

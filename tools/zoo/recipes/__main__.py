@@ -17,7 +17,7 @@ def make(name: str) -> None:
     folder.mkdir()
     module = importlib.import_module(f"zoo.recipes.{recipe.module}")
     getattr(module, recipe.function)(folder, *recipe.arguments)
-    stamp(name).write_text(recipe.fingerprint())
+    stamp(name).touch()
 
 
 def main() -> None:
