@@ -1,4 +1,4 @@
-// RUN: rabbet-opt %s --split-input-file --graph-fuse --graph-to-tir | FileCheck %s
+// RUN: rabbet-opt %s --split-input-file --graph-fuse --graph-to-tir --mlir-print-debuginfo=false | FileCheck %s
 
 !x = tensor<?x6xf32, #graph.sizes<n>>
 !y = tensor<?x3xf32, #graph.sizes<2 * n>>

@@ -118,7 +118,9 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
                           column * machine.lanes,
                       machine.lanes);
   };
-  if (fitsInCache() && getNominal(rows) >= machine.nominalSize)
+  // One row reads each weight once, which the processor prefetches best itself.
+  if (tile.rows == 1 ||
+      (fitsInCache() && getNominal(rows) >= machine.nominalSize))
     return accumulateTile(e, sums, tile.rows, steps.depth, {scalar, vector});
 
   // Each tile fetches its share at an even pace, as it goes through its steps.
@@ -128,8 +130,7 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
                 (steps.stretchFirst + steps.stretchDepth) * shape.panel +
                 tile.number * (steps.stretchDepth * shape.panel / tiles) +
                 (steps.first - steps.stretchFirst) * pace;
-  int64_t fewestTiles =
-      tiling.getCount().getConstant().value_or(tile.rows == 1 ? 1 : 2);
+  int64_t fewestTiles = tiling.getCount().getConstant().value_or(2);
   auto prefetch = [&](Index k, int64_t count) {
     int64_t lines =
         llvm::divideCeilSigned(count * shape.panel * getBytesPerElement(packed),
@@ -149,11 +150,17 @@ void BlockedProduct::finish(const Panel &panel, const Tile &tile,
                             ValueRange sums, Region &epilogue,
                             function_ref<tir::Indices(Index, Index)> locate) {
   for (int64_t row = 0; row < tile.rows; ++row) {
-    for (int64_t vector = 0; vector < panel.vectors; ++vector) {
+    // Two registers at a time interleave their long chains of arithmetic.
+    for (int64_t vector = 0; vector < panel.vectors; vector += 2) {
       int64_t column = vector * machine.lanes;
+      Value sum = sums[row * panel.vectors + vector];
+      if (vector + 1 < panel.vectors)
+        sum = e.emit<vector::ShuffleOp>(
+            sum, sums[row * panel.vectors + vector + 1],
+            llvm::to_vector(llvm::seq(2 * machine.lanes)));
       finishVector(e, epilogue,
-                   locate(tile.firstRow + row, panel.firstColumn + column),
-                   sums[row * panel.vectors + vector], panel.columns - column);
+                   locate(tile.firstRow + row, panel.firstColumn + column), sum,
+                   panel.columns - column);
     }
   }
 }

@@ -128,9 +128,30 @@ Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
       return tile;
     });
   };
-  int64_t steps = chooseUnrolling(depth);
-  Index whole = depth / steps * steps;
-  return run(run(sums, 0, whole, steps), whole, depth, 1);
+  if (rows > 1) {
+    int64_t steps = chooseUnrolling(depth);
+    Index whole = depth / steps * steps;
+    return run(run(sums, 0, whole, steps), whole, depth, 1);
+  }
+
+  // One row has too few sums to hide their latency, and is bound by reading the
+  // right operand. Several strands through the depth help with both.
+  constexpr int64_t strands = 4;
+  Index length = depth / strands;
+  Values partial(sums);
+  partial.resize(strands * columns, e.number(sums.front().getType(), 0));
+  partial = e.loop(0, length, 1, partial, [&](Index k, ValueRange carried) {
+    Values next(carried);
+    for (int64_t strand = 0; strand < strands; ++strand)
+      addProduct(MutableArrayRef(next).slice(strand * columns, columns),
+                 k + length * strand);
+    return next;
+  });
+  for (int64_t i = columns; i < strands * columns; ++i)
+    partial[i % columns] =
+        e.emit<arith::AddFOp>(partial[i % columns], partial[i]);
+  partial.truncate(columns);
+  return run(partial, length * strands, depth, 1);
 }
 
 Values cpu::getZeroSums(Emitter &e, const Machine &machine, int64_t count) {
