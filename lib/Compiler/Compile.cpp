@@ -238,10 +238,11 @@ Expected<CompiledModel> compile(Module module, const CompileOptions &options,
 
 Error lowerToTIR(Module &module, const CompileOptions &options,
                  const PassContext &outer) {
-  Expected<Plan> plan = makePlan(
-      module.getRegistry(), module.getOp(),
-      {.target = options.target, .targetOptions = options.targetOptions},
-      outer.nest(options.context), Stage::TIR);
+  if (options.passPipeline || !options.dumpCode.empty())
+    return makeError(
+        "--pass-pipeline and --dump-code apply only to a whole compile");
+  Expected<Plan> plan = makePlan(module.getRegistry(), module.getOp(), options,
+                                 outer.nest(options.context), Stage::TIR);
   if (!plan)
     return plan.takeError();
   return outer.within(options.context, [&](const PassContext &context) {

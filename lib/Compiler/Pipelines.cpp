@@ -42,10 +42,6 @@ Expected<Pipeline> getStandardPipeline(const Registry &registry,
     addHook(Hook::TIRToCode);
     pipeline.push_back({.pass = "tir-to-llvm", .essential = true});
   }
-  // TODO: remove once every pass above exists.
-  llvm::erase_if(pipeline, [&](const PipelineStep &step) {
-    return !registry.passes.contains(step.pass);
-  });
   return registry.passes.expand(pipeline);
 }
 

@@ -14,13 +14,14 @@ Error rabbet::prefixError(const Twine &prefix, Error error) {
 
 std::string rabbet::suggestName(StringRef name, ArrayRef<std::string> known) {
   const std::string *nearest = nullptr;
-  size_t limit = name.size() / 2 + 2;
+  // In half edits.
+  size_t limit = name.size() + 3;
   for (const std::string &candidate : known) {
-    size_t distance = name.edit_distance_insensitive(candidate);
+    size_t distance = 2 * name.edit_distance_insensitive(candidate);
     // "fuse" is far from "graph-fuse" in letters, but not in meaning.
     if (name.size() > 2 && StringRef(candidate).contains_insensitive(name))
-      distance = std::min<size_t>(distance, 2);
-    if (distance < limit && distance < candidate.size()) {
+      distance = std::min<size_t>(distance, 3);
+    if (distance < limit && distance < 2 * candidate.size()) {
       nearest = &candidate;
       limit = distance;
     }

@@ -46,8 +46,7 @@ llvm::Expected<CompiledModel> compile(Module module,
                                       const CompileOptions &options,
                                       const PassContext &outer = {});
 
-/// Runs the standard pipeline up to kernels with planned memory. It uses only
-/// the options' targets and context.
+/// Runs the standard pipeline up to kernels with planned memory.
 llvm::Error lowerToTIR(Module &module, const CompileOptions &options,
                        const PassContext &outer = {});
 

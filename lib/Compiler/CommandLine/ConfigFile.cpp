@@ -55,10 +55,11 @@ static Error addEntries(const std::string &key, const json::Value &value,
   return Error::success();
 }
 
-/// A flag takes a list as one value, with commas.
-static bool isTargetOptionList(StringRef key, const json::Value &value) {
-  return key.starts_with("target-") && value.getAsArray() &&
-         all_of(*value.getAsArray(), getScalarText);
+/// Most flags take a list as one value, with commas. These items may hold one.
+static bool isCommaList(StringRef key, const json::Value &value) {
+  const json::Array *array = value.getAsArray();
+  return array && !array->empty() && all_of(*array, getScalarText) &&
+         key != "pass-config" && key != "load-plugin";
 }
 
 static Error readEntries(const json::Object &object,
@@ -73,7 +74,7 @@ static Error readEntries(const json::Object &object,
                        "' mean the same; give one");
 
     const json::Value &value = *object.get(written);
-    if (isTargetOptionList(key, value)) {
+    if (isCommaList(key, value)) {
       auto getText = [](const json::Value &item) {
         return *getScalarText(item);
       };

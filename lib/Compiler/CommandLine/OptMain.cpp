@@ -76,14 +76,15 @@ static Error runOpt(const char *program, ArrayRef<std::string> arguments) {
   std::vector<char *> argv = {const_cast<char *>(program)};
   for (std::string &word : settings->operands)
     argv.push_back(word.data());
-  auto [inputPath, outputPath] =
-      parseCLIOptions(static_cast<int>(argv.size()), argv.data(), header);
+  std::string inputPath =
+      parseCLIOptions(static_cast<int>(argv.size()), argv.data(), header).first;
   Expected<std::unique_ptr<llvm::MemoryBuffer>> input = readIRFile(inputPath);
   if (!input)
     return input.takeError();
   keepLocationsOf(**input);
 
   // It replaces the file only on success.
+  std::string outputPath = settings->output.empty() ? "-" : settings->output;
   return llvm::writeToOutput(outputPath, [&](raw_ostream &output) {
     return PassContext().within(context, [&](const PassContext &entered) {
       return runPasses(std::move(*input), output, registry, *pipeline, entered);

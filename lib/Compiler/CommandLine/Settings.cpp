@@ -25,7 +25,7 @@ StringRef getUsage(Tool tool) {
     return "usage: rabbet targets [options]\n\n"
            "Lists the kinds of target, with their options and passes.\n";
   case Tool::Opt:
-    return "usage: rabbet-opt [FILE] [-o FILE] [options] [passes]\n\n"
+    return "usage: rabbet-opt [FILE] [options] [passes]\n\n"
            "Runs passes on IR. It also takes mlir-opt's flags, such as "
            "--emit-bytecode,\n"
            "--split-input-file and --verify-diagnostics: --help-hidden lists "
@@ -237,6 +237,10 @@ FlagTable SettingsParser::getFlags() {
     flags = {getPipelineFlags(), getInstrumentFlags(), getPassFlags()};
 
   std::vector<Flag> general;
+  if (tool == Tool::Opt)
+    general.push_back({"output", Arity::Value, "FILE",
+                       "the IR to write (standard output)",
+                       store(settings.output), 'o'});
   if (tool == Tool::Compile || tool == Tool::Opt)
     general.push_back({"config", Arity::Value, "FILE.json",
                        "take flags from that file, unless they are given here",
