@@ -19,6 +19,13 @@ include(RabbetCompiler)
 add_subdirectory(include/rabbet)
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(RabbetInstall)
+
+add_custom_target(reference
+  COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
+    -P ${PROJECT_SOURCE_DIR}/cmake/Reference.cmake
+  DEPENDS rabbet-compiler
+  COMMENT "Refreshing docs/reference")
 
 option(RABBET_PYTHON "Build the Python package" ON)
 if(RABBET_PYTHON)

@@ -1,0 +1,85 @@
+"""Builds the example plugin against the installed package, and uses it from there."""
+
+import re
+import subprocess
+
+import pytest
+
+import support
+from support import BUILD, ROOT, check_model, compile_error, make_model, rabbet, rand, save, tool
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    path = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def plugin(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plugin")
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    compilers = re.findall(r"^CMAKE_(?:C|CXX)_COMPILER:.*", cache, re.MULTILINE)
+    options = [f"-D{setting}" for setting in (f"CMAKE_PREFIX_PATH={prefix}", *compilers)]
+    source = ROOT / "examples" / "plugin"
+    subprocess.run(["cmake", "-G", "Ninja", "-S", source, "-B", folder, *options], check=True)
+    subprocess.run(["cmake", "--build", folder], check=True)
+    return f"--load-plugin={folder / 'libexample-plugin.so'}"
+
+
+@pytest.fixture(autouse=True)
+def use_installed_tools(prefix, monkeypatch):
+    monkeypatch.setattr(support, "BUILD", prefix)
+
+
+@pytest.fixture
+def inputs():
+    return {"x": rand(20, 30)}
+
+
+@pytest.fixture
+def model(inputs):
+    return save(make_model("y = Relu(x)", inputs))
+
+
+def test_its_pass_joins_a_built_in_hook(plugin, model):
+    assert "example-limit-tensors" in rabbet("compile", "--print-pipeline", plugin, plugin).stdout
+    message = compile_error(model, plugin, "--pass-config", "example-limit-tensors.max-bytes=9")
+    assert (
+        message == "error: node 'Relu_y' (Relu): its result takes 2400 bytes, but the limit is 9\n"
+    )
+
+
+def test_its_target_gets_flags_and_compiles(plugin, model, inputs):
+    assert "-memory-kib=INT" in rabbet("targets", plugin).stdout
+    assert "--target-board-memory-kib INT" in rabbet("compile", "--help", plugin).stdout
+    artifact = check_model(model, inputs, flags=["--target", "board", plugin])
+    assert artifact.inspect()["targets"][0].startswith("board ")
+    flags = ["--target-board-memory-kib", "2", plugin, "--target", "board"]
+    assert "the limit is 2048" in compile_error(model, *flags)
+
+
+def test_an_option_of_a_kind_that_is_not_in_the_target_is_refused(plugin, model):
+    message = compile_error(model, plugin, "--target", "llvm", "--target-board-memory-kib=2")
+    assert "'board', which is not in --target" in message
+
+
+def test_rabbet_opt_takes_it_too(plugin, model):
+    text = rabbet("import", model).stdout
+    flags = ["--instrument=trace", "--example-limit-tensors=max-bytes=4000", "--cse", plugin]
+    traced = tool("rabbet-opt", *flags, input=text).stderr
+    assert traced == "trace: example-limit-tensors\ntrace: cse\n"
+
+
+def test_ir_for_its_target_needs_it(plugin, model):
+    text = rabbet("import", model).stdout
+    lowered = tool("rabbet-opt", plugin, "--rabbet-compile=target=board", input=text).stdout
+    assert "unknown target 'board'" in compile_error(lowered)
+    support.compile_model(lowered, plugin)
+
+
+def test_what_is_no_plugin_is_refused(prefix, model):
+    assert "cannot load the plugin" in compile_error(model, "--load-plugin", "missing.so")
+    runtime = prefix / "lib" / "librabbet-runtime.so"
+    assert "is not a Rabbet plugin" in compile_error(model, "--load-plugin", runtime)
