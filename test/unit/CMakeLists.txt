@@ -13,6 +13,7 @@ function(rabbet_unit_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+add_subdirectory(Compiler)
 add_subdirectory(Graph)
 add_subdirectory(Runtime)
 rabbet_unit_test(emission-test SOURCES Backend/EmissionTest.cpp
