@@ -1,0 +1,133 @@
+/* The run-time half of a codegen. docs/codegens.md has an example.
+ *
+ * A runtime module is a shared library, librabbet-module-NAME.so, that exports
+ * rabbet_get_module(). It needs this header alone and links to nothing of
+ * Rabbet's. The runtime opens it with the first model that names it, looking in
+ * RABBET_MODULE_PATH and then beside itself, and never closes it. No exception
+ * may leave a module. */
+
+#ifndef RABBET_C_MODULE_H
+#define RABBET_C_MODULE_H
+
+#include "rabbet-c/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Members are only ever appended to these structs, with a new version. */
+#define RABBET_MODULE_VERSION 1
+
+/** What the codegen made of one region. The bytes are read-only, aligned to 64,
+ * mapped from the artifact, and there until the model is unloaded. */
+typedef struct rabbet_blob {
+  const void *data;
+  size_t bytes;
+} rabbet_blob;
+
+/** A dense row-major tensor in host memory, with the sizes of this run. It may
+ * be empty, and is aligned only as its elements are. */
+typedef struct rabbet_buffer {
+  void *data;
+  /** A rabbet_dtype. */
+  int64_t dtype;
+  int64_t rank;
+  const int64_t *sizes;
+} rabbet_buffer;
+
+typedef void (*rabbet_task)(const void *captures, int64_t task, void *scratch);
+
+/** What the runtime offers a module. It is valid during one call to the module,
+ * on the calling thread. */
+typedef struct rabbet_context rabbet_context;
+struct rabbet_context {
+  /** The runtime's RABBET_MODULE_VERSION. */
+  int64_t version;
+
+  /** How many threads the session may use, the caller included. It is 1 while
+   * a model is loaded. */
+  int64_t threads;
+
+  /** Nonzero if this run is profiled, and report_time() is worth calling. */
+  int64_t profiling;
+
+  /** Records why the call fails, copying `message`, and returns `status`. */
+  rabbet_status (*fail)(rabbet_context *context, rabbet_status status,
+                        const char *message);
+
+  /** Runs tasks 0 to `count` - 1 on the session's threads. Each thread passes
+   * its own `scratch_bytes` of memory, aligned to 64. Tasks must not wait for
+   * each other. A failure has been recorded already. */
+  rabbet_status (*parallel_for)(rabbet_context *context, rabbet_task task,
+                                const void *captures, int64_t count,
+                                int64_t scratch_bytes);
+
+  /** Sends the session's threads to sleep now, where they would spin for a
+   * while. To be called before a library uses threads of its own. It is cheap,
+   * and the next parallel loop wakes them. */
+  void (*rest_threads)(rabbet_context *context);
+
+  /** Adds to the profile of the region that runs: `seconds` of it went to
+   * `part`, such as "convolution" or "reorder". The name is copied. */
+  void (*report_time)(rabbet_context *context, const char *part,
+                      double seconds);
+};
+
+/** One run of one region. */
+typedef struct rabbet_call {
+  /** What load_model() and create_session() made, or null without them. */
+  void *model;
+  void *session;
+
+  /** An index into the blobs that load_model() got, and that blob. */
+  size_t region;
+  rabbet_blob blob;
+
+  /** The arguments and the results of the function that the codegen compiled,
+   * in order. Inputs are read-only. No output overlaps another buffer. */
+  const rabbet_buffer *inputs;
+  size_t input_count;
+  const rabbet_buffer *outputs;
+  size_t output_count;
+
+  /** The model's symbolic sizes, and their values in this run. */
+  const char *const *symbol_names;
+  const int64_t *symbol_values;
+  size_t symbol_count;
+} rabbet_call;
+
+/** Only `version` and `run` are required. A function that fails says why
+ * through the context, and frees what it made. */
+typedef struct rabbet_module {
+  /** The RABBET_MODULE_VERSION that the module was built with. */
+  int64_t version;
+
+  /** Makes what all sessions of a model share, such as reordered weights, from
+   * the blobs of this module's regions. The array lasts as the blobs do. */
+  rabbet_status (*load_model)(rabbet_context *context, const rabbet_blob *blobs,
+                              size_t blob_count, void **model);
+
+  /** Comes after all the model's sessions have been destroyed. */
+  void (*unload_model)(void *model);
+
+  /** Makes what one session needs, such as scratch memory, before its first
+   * region runs. Several threads may be creating sessions at once. */
+  rabbet_status (*create_session)(rabbet_context *context, void *model,
+                                  void **session);
+  void (*destroy_session)(void *session);
+
+  /** Computes the outputs. Sessions run at the same time, so whatever changes
+   * in the model's state needs a lock; one session has one call at a time,
+   * though not always from the same thread. A failure must leave the session
+   * ready for the next run. */
+  rabbet_status (*run)(rabbet_context *context, const rabbet_call *call);
+} rabbet_module;
+
+/** The one symbol that a module exports. The result is never freed. */
+RABBET_API const rabbet_module *rabbet_get_module(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* RABBET_C_MODULE_H */
