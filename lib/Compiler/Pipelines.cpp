@@ -25,6 +25,8 @@ Expected<Pipeline> getStandardPipeline(const Registry &registry,
 
   if (includes(Stage::Graph)) {
     pipeline.push_back({.pass = "graph-simplify", .level = 1});
+    addHook(Hook::BeforePartition);
+    addHook(Hook::AfterPartition);
     addHook(Hook::Graph);
     pipeline.push_back({.pass = "graph-fuse", .level = 1});
     addHook(Hook::GraphToTIR);

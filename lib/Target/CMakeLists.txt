@@ -1,4 +1,5 @@
 rabbet_compiler_sources(
+  Codegen.cpp
   ModuleTargets.cpp
   Target.cpp
   TargetKind.cpp

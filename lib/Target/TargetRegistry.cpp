@@ -24,6 +24,12 @@ Error TargetRegistry::add(TargetKind kind) {
     return makeError("there already is a target called '" + kind.name + "'");
   if (kind.role == TargetRole::Host && !kind.emitHostCode)
     return makeError("the host '" + kind.name + "' has no emitHostCode");
+  if (kind.codegen && kind.role == TargetRole::Host)
+    return makeError("the host '" + kind.name + "' cannot have a codegen");
+  if (kind.codegen &&
+      (!kind.codegen->compile || kind.codegen->runtimeModule.name.empty()))
+    return makeError("the codegen of '" + kind.name +
+                     "' needs a compile step and a runtime module");
   StringSet<> names;
   for (const TargetOption &option : kind.options) {
     if (Error error = checkName(option.name))

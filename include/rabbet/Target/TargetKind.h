@@ -6,6 +6,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "rabbet/Pass/Pipeline.h"
+#include "rabbet/Target/Codegen.h"
 
 #include <functional>
 #include <variant>
@@ -43,7 +44,11 @@ enum class TargetRole { Library, Device, Host };
 
 /// The points of the pipeline at which a kind adds passes, in their order.
 enum class Hook {
-  /// On the simplified graph, before fusion.
+  /// On the simplified graph, before any op has a target.
+  BeforePartition,
+  /// On the outlined regions; see `getRegions`.
+  AfterPartition,
+  /// On what is left to the host, before fusion.
   Graph,
   /// On the fused graph, to lower what `graph-to-tir` should not.
   GraphToTIR,
@@ -75,6 +80,9 @@ struct TargetKind {
   std::function<llvm::Error(Target &)> resolve = {};
 
   std::multimap<Hook, HookFunction> hooks = {};
+
+  /// For a library or a device that takes ops from the host.
+  std::optional<Codegen> codegen = {};
 
   /// For a host: compiles the module that the pipeline ends with.
   std::function<mlir::FailureOr<HostCode>(mlir::ModuleOp)> emitHostCode = {};

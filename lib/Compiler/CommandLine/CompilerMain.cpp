@@ -98,10 +98,13 @@ static std::string describeKind(const TargetKind &kind) {
   bool resolved = !kind.resolve || !errorToBool(kind.resolve(target));
   if (resolved) {
     text += printHelpRow("by default", target.str());
-    for (auto [hook, name] : {std::pair(Hook::Graph, "graph"),
-                              {Hook::GraphToTIR, "graph to tir"},
-                              {Hook::TIR, "tir"},
-                              {Hook::TIRToCode, "tir to code"}}) {
+    for (auto [hook, name] :
+         {std::pair(Hook::BeforePartition, "before partition"),
+          {Hook::AfterPartition, "after partition"},
+          {Hook::Graph, "graph"},
+          {Hook::GraphToTIR, "graph to tir"},
+          {Hook::TIR, "tir"},
+          {Hook::TIRToCode, "tir to code"}}) {
       auto passes = map_to_vector(target.getSteps(hook),
                                   std::mem_fn(&PipelineStep::pass));
       if (!passes.empty())

@@ -1,0 +1,93 @@
+// What a library or an accelerator declares in order to take ops from the host.
+//
+// `graph-place` offers it ops and `graph-partition` outlines those it took as
+// regions. A region is a private `func.func` of `graph` ops with a
+// `tir.target`. Scalars, splats and sources are inside it. Weights come in as
+// arguments, until they are bound just before `compile`.
+
+#ifndef RABBET_TARGET_CODEGEN_H
+#define RABBET_TARGET_CODEGEN_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/Error.h"
+
+#include <functional>
+
+namespace rabbet {
+
+class Target;
+
+using OpList = llvm::SmallVector<mlir::Operation *>;
+
+/// Ops that a codegen takes as one: a convolution, its bias and an activation.
+/// They need not be supported one by one.
+struct CompositePattern {
+  /// False for an op that is taken, pinned elsewhere, or known while compiling.
+  using IsFree = llvm::function_ref<bool(mlir::Operation *)>;
+
+  std::string name;
+
+  /// The ops of a match that starts at `first`, in program order; or none. A
+  /// match is dropped unless all are free and only the last one's result is
+  /// used outside it.
+  std::function<OpList(mlir::Operation *first, const Target &, IsFree)> match;
+};
+
+/// The shared library that runs a codegen's blobs.
+struct RuntimeModule {
+  std::string name;
+
+  /// For whoever lacks it: "install the package acme-runtime".
+  std::string howToGet;
+};
+
+struct Codegen {
+  /// Tried in order at each free op, from the start of the graph.
+  std::vector<CompositePattern> patterns = {};
+
+  /// Whether it can run the op alone. The error is shown to users as the
+  /// reason: "it takes only float32". It is not asked about constants, nor
+  /// about ops that are computed from constants alone.
+  std::function<llvm::Error(mlir::Operation *, const Target &)> checkSupport =
+      {};
+
+  /// A region with no heavy op stays on the host, unless it is pinned. By
+  /// default, convolutions, matmuls and attention are heavy.
+  std::function<bool(mlir::Operation *)> isHeavy = {};
+
+  RuntimeModule runtimeModule = {};
+
+  /// The blob that the runtime module gets for this region. Emits an error if
+  /// it fails.
+  std::function<mlir::FailureOr<std::string>(mlir::func::FuncOp region,
+                                             const Target &)>
+      compile = {};
+};
+
+/// A matched composite, or a single op.
+struct Unit {
+  /// Empty for a single op.
+  llvm::StringRef pattern;
+
+  /// In program order. Only the last one's result is used outside.
+  OpList ops;
+};
+
+/// On each op of a composite: its pattern's name, and a number that tells it
+/// from the others.
+inline constexpr llvm::StringLiteral compositeAttrName = "graph.composite";
+
+/// Every op of the function but the return, constants too, in an order in which
+/// the units can run.
+std::vector<Unit> getUnits(mlir::func::FuncOp function);
+
+/// Whether it is a region, which the host's passes must leave alone.
+bool isOffloaded(mlir::func::FuncOp function);
+
+/// The regions of one kind of target, for its passes after partitioning.
+llvm::SmallVector<mlir::func::FuncOp> getRegions(mlir::ModuleOp module,
+                                                 llvm::StringRef kind);
+
+} // namespace rabbet
+
+#endif // RABBET_TARGET_CODEGEN_H
