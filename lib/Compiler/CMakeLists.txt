@@ -5,6 +5,7 @@ rabbet_compiler_sources(
   CommandLine/Flags.cpp
   CommandLine/LspServerMain.cpp
   CommandLine/OptMain.cpp
+  CommandLine/PrecisionFlags.cpp
   CommandLine/Settings.cpp
   CommandLine/TvmcFlags.cpp
   Compile.cpp
@@ -13,4 +14,10 @@ rabbet_compiler_sources(
   InputShapes.cpp
   Module.cpp
   Pipelines.cpp
+  Precision/Builds.cpp
+  Precision/Calibration.cpp
+  Precision/Measures.cpp
+  Precision/Plan.cpp
+  Precision/Probes.cpp
+  Precision/Verify.cpp
   Registry.cpp)

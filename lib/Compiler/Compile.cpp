@@ -1,5 +1,7 @@
 #include "rabbet/Compiler/Compile.h"
 
+#include "Precision/Calibration.h"
+#include "Precision/Plan.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "rabbet/Compiler/Pipelines.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
@@ -104,6 +106,9 @@ Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
       if (Error error = getRemainingSteps(pipeline, module).moveInto(pipeline))
         return error;
   }
+  // Each goes right after simplification, so layouts end up first.
+  if (Error error = precision::addSteps(options, pipeline))
+    return error;
   if (Error error = addRequestedSteps(options, pipeline))
     return error;
   bool moduleHasTargets =
@@ -209,8 +214,24 @@ Expected<Pipeline> getPipeline(const Registry &registry, ModuleOp module,
   return plan->pipeline;
 }
 
+static Expected<CompiledModel> calibrateAndCompile(Module module,
+                                                   CompileOptions options,
+                                                   const PassContext &outer) {
+  if (Error error = checkWeights(module.getOp()))
+    return error;
+  Expected<std::string> report = precision::calibrate(module, options, outer);
+  if (!report)
+    return report.takeError();
+  Expected<CompiledModel> model = compile(std::move(module), options, outer);
+  if (model)
+    model->calibrationReport = std::move(*report);
+  return model;
+}
+
 Expected<CompiledModel> compile(Module module, const CompileOptions &options,
                                 const PassContext &outer) {
+  if (!options.precision.calibration.empty())
+    return calibrateAndCompile(std::move(module), options, outer);
   Expected<Plan> plan = makePlan(module.getRegistry(), module.getOp(), options,
                                  outer.nest(options.context));
   if (!plan)

@@ -1,5 +1,6 @@
 rabbet_compiler_sources(
   Codegen.cpp
+  MixedPrecision.cpp
   ModuleTargets.cpp
   Target.cpp
   TargetKind.cpp

@@ -82,8 +82,10 @@ ArrayAttr getTargetsAttr(const Targets &targets, MLIRContext *context) {
   SmallVector<Attribute> attributes;
   for (const Target &target : targets) {
     NamedAttrList options;
-    for (const auto &[name, value] : target.getValues())
-      options.set(name, getOptionAttr(value, builder));
+    for (const TargetOption &option : target.getKind().options)
+      if (const OptionValue &value = target.getValues().at(option.name);
+          option.isShownAtDefault || value != option.defaultValue)
+        options.set(option.name, getOptionAttr(value, builder));
     attributes.push_back(tir::TargetAttr::get(context, target.getKind().name,
                                               options.getDictionary(context)));
   }

@@ -47,7 +47,8 @@ std::string Target::str() const {
   for (const TargetOption &option : kind->options) {
     const OptionValue &value = values.at(option.name);
     std::string printed = printOptionValue(value);
-    if (!printed.empty() || value != option.defaultValue)
+    if ((!printed.empty() && option.isShownAtDefault) ||
+        value != option.defaultValue)
       text += " -" + option.name + "=" +
               quote(printed, std::holds_alternative<StringList>(value));
   }

@@ -24,6 +24,7 @@ constexpr Command commands[] = {
     {"compile", "compile an ONNX model into a .rbt file"},
     {"run", "run a model; time it or profile it", run},
     {"inspect", "describe a .rbt file without running it", inspect},
+    {"verify", "compare a build with the plain float32 one, node by node"},
     {"import", "translate an ONNX model into MLIR"},
     {"targets", "list the target kinds and their options"},
 };

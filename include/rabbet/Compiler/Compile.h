@@ -11,6 +11,7 @@
 #define RABBET_COMPILER_COMPILE_H
 
 #include "rabbet/Compiler/CompiledModel.h"
+#include "rabbet/Compiler/PrecisionOptions.h"
 #include "rabbet/Target/TargetParser.h"
 
 namespace rabbet {
@@ -32,6 +33,8 @@ struct CompileOptions {
   /// "DATA[:KERNEL]": one for all ops, or one for each of `desiredLayoutOps`.
   std::vector<std::string> desiredLayouts = {};
   std::vector<std::string> desiredLayoutOps = {};
+
+  PrecisionOptions precision = {};
 };
 
 /// The passes that `compile` would run on `module`, or on a freshly imported

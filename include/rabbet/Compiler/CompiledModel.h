@@ -24,6 +24,9 @@ public:
   /// What `CompileOptions::dumpCode` asked for, by format.
   std::map<std::string, std::string> dumps;
 
+  /// What calibration found, for people. Empty without it.
+  std::string calibrationReport;
+
 private:
   explicit CompiledModel(Module module) : module(std::move(module)) {}
   llvm::Error collectWeights();

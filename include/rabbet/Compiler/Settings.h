@@ -7,7 +7,7 @@
 
 namespace rabbet {
 
-enum class Tool { Compile, Import, Targets, Opt };
+enum class Tool { Compile, Verify, Import, Targets, Opt };
 
 /// A mistake in the form of a command line, rather than in what it names.
 class UsageError : public llvm::ErrorInfo<UsageError> {
@@ -33,6 +33,9 @@ struct Settings {
 
   std::string output;
   bool printPipeline = false;
+
+  /// For `Tool::Verify`.
+  std::string inputs;
 
   /// The text to print instead of doing anything, after `--help`.
   std::string help;

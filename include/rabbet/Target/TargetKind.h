@@ -33,6 +33,9 @@ struct TargetOption {
   /// If not empty, the only strings that it takes.
   StringList choices = {};
 
+  /// If not, a target's text and attribute have it only once it is changed.
+  bool isShownAtDefault = true;
+
   llvm::Expected<OptionValue> parse(llvm::StringRef text) const;
 
   /// "bool", "int", "string" or "list".

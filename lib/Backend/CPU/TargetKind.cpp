@@ -3,6 +3,7 @@
 #include "TargetMachine.h"
 #include "TargetResolution.h"
 #include "rabbet/Backend/CPU/Emission.h"
+#include "rabbet/Target/MixedPrecision.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 
 using namespace mlir;
@@ -42,7 +43,7 @@ static FailureOr<HostCode> emitHostCode(ModuleOp module) {
 
 TargetKind getTargetKind() {
   using std::placeholders::_1;
-  return {
+  TargetKind kind{
       .name = "llvm",
       .summary = "Native code for an x86-64 or AArch64 CPU",
       .role = TargetRole::Host,
@@ -63,6 +64,8 @@ TargetKind getTargetKind() {
       .emitHostCode = emitHostCode,
       .listings = {{"ll", std::bind(emitCode, _1, CodeFormat::LLVMIR)},
                    {"asm", std::bind(emitCode, _1, CodeFormat::Assembly)}}};
+  addMixedPrecision(kind);
+  return kind;
 }
 
 } // namespace rabbet::cpu

@@ -1,8 +1,9 @@
-// `rabbet compile`, `rabbet import` and `rabbet targets`.
+// `rabbet compile`, `verify`, `import` and `targets`.
 
 #include "Console.h"
 #include "Flags.h"
 #include "rabbet/Compiler/Settings.h"
+#include "rabbet/Compiler/Verify.h"
 #include "rabbet/Runtime/CompilerEntry.h"
 #include "rabbet/Runtime/Files.h"
 #include "rabbet/Support/Errors.h"
@@ -60,12 +61,33 @@ static Error runCompile(Settings &settings) {
   Expected<CompiledModel> model = compile(std::move(*module), settings.compile);
   if (!model)
     return model.takeError();
+  printResult(model->calibrationReport);
   for (const auto &[format, text] : model->dumps)
     if (runtime::Status status =
             runtime::writeFile(settings.output + "." + format, text);
         !status.ok())
       return makeError(status.message);
   return model->write(settings.output);
+}
+
+static Error runVerify(Settings &settings) {
+  if (Error error = checkOperands(settings, 1, 1))
+    return error;
+  if (settings.printPipeline)
+    return printPlannedPipeline(settings);
+  if (settings.inputs.empty())
+    return make_error<UsageError>(
+        "give the inputs to compare on, with -i FILE.npz");
+  Expected<Module> module = loadModel(settings);
+  if (!module)
+    return module.takeError();
+  Expected<Verdict> verdict =
+      verifyBuild(*module, settings.compile, settings.inputs);
+  if (!verdict)
+    return verdict.takeError();
+  printResult(verdict->report);
+  return verdict->failure.empty() ? Error::success()
+                                  : makeError(verdict->failure);
 }
 
 static Error runImport(Settings &settings) {
@@ -133,6 +155,7 @@ static Error runCommand(StringRef command, ArrayRef<std::string> arguments) {
     Error (*run)(Settings &);
   };
   constexpr Command commands[] = {{"compile", Tool::Compile, runCompile},
+                                  {"verify", Tool::Verify, runVerify},
                                   {"import", Tool::Import, runImport},
                                   {"targets", Tool::Targets, runTargets}};
   const Command *found = std::ranges::find(commands, command, &Command::name);

@@ -2,6 +2,7 @@
 
 #include "ConfigFile.h"
 #include "Flags.h"
+#include "PrecisionFlags.h"
 #include "TvmcFlags.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/CommandLine.h"
@@ -17,6 +18,13 @@ StringRef getUsage(Tool tool) {
   case Tool::Compile:
     return "usage: rabbet compile MODEL [options]\n\n"
            "Compiles an ONNX model, or IR from any point of the pipeline.\n";
+  case Tool::Verify:
+    return "usage: rabbet verify MODEL -i FILE.npz [options]\n\n"
+           "Compares a build with the plain float32 one, and names the first "
+           "node that\n"
+           "overflows, gives NaN or errs by more than --max-error (1e-2; with "
+           "bfloat16,\n"
+           "4e-2).\n";
   case Tool::Import:
     return "usage: rabbet import MODEL.onnx [options]\n\n"
            "Translates an ONNX model into IR, with its weights and node "
@@ -100,6 +108,13 @@ FlagGroup SettingsParser::getModelFlags() {
        {"constant-inputs", Arity::Value, "FILE.npz",
         "pin the values of the inputs in that file",
         store(settings.load.constantInputsFile)}}};
+  if (tool == Tool::Verify)
+    group.flags.front() = {"inputs",
+                           Arity::Value,
+                           "FILE.npz|DIR",
+                           "the inputs to compare on",
+                           store(settings.inputs),
+                           'i'};
   if (tool == Tool::Compile)
     group.flags.push_back(
         {"dump-code", Arity::Value, "FORMATS",
@@ -227,10 +242,15 @@ FlagGroup SettingsParser::getPassFlags() {
 
 FlagTable SettingsParser::getFlags() {
   FlagTable flags;
-  if (tool == Tool::Compile)
-    flags = {getModelFlags(),      getTargetFlags(),
-             getLayoutFlags(),     getPipelineFlags(),
-             getInstrumentFlags(), getTvmcFlags(settings.notes)};
+  bool compiles = tool == Tool::Compile || tool == Tool::Verify;
+  if (compiles)
+    flags = {getModelFlags(),
+             getTargetFlags(),
+             getLayoutFlags(),
+             getPrecisionFlags(settings.compile.precision),
+             getPipelineFlags(),
+             getInstrumentFlags(),
+             getTvmcFlags(settings.notes)};
   if (tool == Tool::Import)
     flags = {getModelFlags()};
   if (tool == Tool::Opt)
@@ -241,7 +261,7 @@ FlagTable SettingsParser::getFlags() {
     general.push_back({"output", Arity::Value, "FILE",
                        "the IR to write (standard output)",
                        store(settings.output), 'o'});
-  if (tool == Tool::Compile || tool == Tool::Opt)
+  if (compiles || tool == Tool::Opt)
     general.push_back({"config", Arity::Value, "FILE.json",
                        "take flags from that file, unless they are given here",
                        ignore});

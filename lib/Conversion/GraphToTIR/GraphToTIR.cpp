@@ -280,6 +280,7 @@ struct GraphToTIR : rabbet::impl::GraphToTIRBase<GraphToTIR> {
                              builder.getFunctionType({}, {}));
     if (failed(HostBuilder(model, host).build()))
       return signalPassFailure();
+    warnOfWideSums(model);
     model.erase();
   }
 };

@@ -2,6 +2,7 @@
 
 #include "mlir/IR/TypeUtilities.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Support/NodeLocation.h"
 #include "llvm/ADT/MapVector.h"
@@ -43,12 +44,33 @@ struct Witness {
 };
 } // namespace
 
-static int getWeight(Operation *op) {
-  auto kind = cast<graph::FusionOpInterface>(op).getFusionKind();
-  if (kind == graph::FusionKind::Anchor)
-    return 3;
-  return kind == graph::FusionKind::Elementwise && !isa<graph::CastOp>(op) ? 2
-                                                                           : 1;
+/// Every `tir` contraction sums in `f32`.
+static bool sumsWiderThanAsked(Operation *op) {
+  auto contraction = dyn_cast<graph::ContractionOpInterface>(op);
+  TypeAttr asked = contraction ? contraction.getAccumulationAttr() : nullptr;
+  return asked && asked.getValue().isF16();
+}
+
+static std::string getReason(func::FuncOp function, const Witness &witness) {
+  std::string reason = "the host is the only target";
+  if (auto reasons = function->getAttrOfType<DictionaryAttr>(
+          graph::precisionReasonsAttrName))
+    if (auto precision = reasons.getAs<StringAttr>(witness.node.name))
+      reason += "; " + precision.str();
+  if (sumsWiderThanAsked(witness.op))
+    reason += "; it accumulates in float32, wider than asked";
+  return reason;
+}
+
+void rabbet::warnOfWideSums(func::FuncOp function) {
+  if (function
+          .walk([](Operation *op) {
+            return WalkResult(failure(sumsWiderThanAsked(op)));
+          })
+          .wasInterrupted())
+    emitWarning(UnknownLoc::get(function.getContext()),
+                "this target accumulates in float32, wider than the float16 "
+                "that was asked for");
 }
 
 ArrayAttr rabbet::reportNodes(func::FuncOp function) {
@@ -76,8 +98,9 @@ ArrayAttr rabbet::reportNodes(func::FuncOp function) {
     StringRef layout = getLayout(op, layouts);
     layouts[result] = layout;
     for (const SourceNode &node : getSourceNodes(op->getLoc()))
-      if (Witness &best = witnesses[node.name]; getWeight(op) > best.weight)
-        best = {node, op, getWeight(op)};
+      if (Witness &best = witnesses[node.name];
+          graph::getSpeakingWeight(op) > best.weight)
+        best = {node, op, graph::getSpeakingWeight(op)};
   });
 
   Builder builder(function);
@@ -94,7 +117,7 @@ ArrayAttr rabbet::reportNodes(func::FuncOp function) {
          entry("target", target ? target.getKind() : ""),
          entry("dtype", getNumPyName(getElementTypeOrSelf(result))),
          entry("layout", layout.empty() ? "plain" : layout),
-         entry("reason", "the host is the only target")}));
+         entry("reason", getReason(function, witness))}));
   }
   return builder.getArrayAttr(report);
 }

@@ -1,12 +1,17 @@
 rabbet_compiler_sources(
+  ConstantBounds.cpp
   ConstantQuery.cpp
   ConvertLayout.cpp
   Fuse.cpp
   LayoutRequest.cpp
+  MixedPrecision.cpp
+  OpName.cpp
+  PrecisionChoice.cpp
   RecognizeActivations.cpp
   RecognizeAttention.cpp
   RecognizeNorms.cpp
   Rewriting.cpp
+  Selector.cpp
   Simplify.cpp
   SimplifyArithmetic.cpp
   SimplifyBroadcasts.cpp

@@ -1,56 +1,19 @@
 #include "LayoutRequest.h"
 
 #include "rabbet/Support/Errors.h"
-#include "rabbet/Support/NodeLocation.h"
 
 using namespace mlir;
 using namespace rabbet;
 using namespace rabbet::graph;
 using llvm::Expected;
 
-/// A name that users give to ops: this dialect's, ONNX's or Relay's.
-struct LayoutRequest::OpName {
-  StringRef name;
-  /// Empty for ops that only follow the layout of their input.
-  StringRef graphOp = {};
-  /// Where given, these narrow the choice.
-  StringRef onnxOp = {};
-  size_t spatialRank = 0;
-};
-
-static constexpr LayoutRequest::OpName opNames[] = {
-    {"conv", "conv"},
-    {"pool", "pool"},
-    {"Conv", "conv", "Conv"},
-    {"ConvTranspose", "conv", "ConvTranspose"},
-    {"MaxPool", "pool", "MaxPool"},
-    {"AveragePool", "pool", "AveragePool"},
-    {"GlobalAveragePool"},
-    {"GlobalMaxPool"},
-    {"Resize"},
-    {"nn.conv1d", "conv", "Conv", 1},
-    {"nn.conv2d", "conv", "Conv", 2},
-    {"nn.conv3d", "conv", "Conv", 3},
-    {"nn.conv2d_transpose", "conv", "ConvTranspose", 2},
-    {"qnn.conv2d", "conv", "QLinearConv", 2},
-    {"nn.max_pool1d", "pool", "MaxPool", 1},
-    {"nn.max_pool2d", "pool", "MaxPool", 2},
-    {"nn.max_pool3d", "pool", "MaxPool", 3},
-    {"nn.avg_pool1d", "pool", "AveragePool", 1},
-    {"nn.avg_pool2d", "pool", "AveragePool", 2},
-    {"nn.avg_pool3d", "pool", "AveragePool", 3},
-    {"nn.global_avg_pool2d"},
-    {"nn.global_max_pool2d"},
-    {"image.resize2d"},
-};
-
 static constexpr size_t maxSpatialRank = 3;
 /// The logical number of the first spatial axis, in images and in weights.
 static constexpr unsigned firstSpatialAxis = 2;
 
-static Expected<const LayoutRequest::OpName *> parseOpName(StringRef name) {
+static Expected<const OpName *> parseOpName(StringRef name) {
   std::vector<std::string> known;
-  for (const LayoutRequest::OpName &opName : opNames) {
+  for (const OpName &opName : OpName::getImageOps()) {
     if (opName.name == name)
       return &opName;
     known.push_back(opName.name.str());
@@ -119,17 +82,7 @@ LayoutRequest::parse(ArrayRef<std::string> layouts, ArrayRef<std::string> ops) {
 }
 
 bool LayoutRequest::matches(NamedLayoutOpInterface op) const {
-  if (!opName)
-    return true;
-  if (op->getName().stripDialect() != opName->graphOp ||
-      (opName->spatialRank && opName->spatialRank != op.getSpatialRank()))
-    return false;
-  // Handwritten IR has no nodes.
-  SmallVector<SourceNode> nodes = getSourceNodes(op.getLoc());
-  return opName->onnxOp.empty() || nodes.empty() ||
-         llvm::any_of(nodes, [&](const SourceNode &node) {
-           return node.opType == opName->onnxOp;
-         });
+  return !opName || (!opName->graphOp.empty() && opName->matches(op));
 }
 
 OpLayouts LayoutRequest::getLayoutsOf(NamedLayoutOpInterface op) const {

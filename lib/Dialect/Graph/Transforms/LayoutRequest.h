@@ -2,6 +2,7 @@
 #define RABBET_LIB_DIALECT_GRAPH_TRANSFORMS_LAYOUTREQUEST_H
 
 #include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/Transforms/OpName.h"
 #include "llvm/Support/Error.h"
 
 namespace rabbet::graph {
@@ -21,8 +22,6 @@ public:
 
   /// Why a request for named ops that matched none did nothing; else empty.
   std::string explainMiss() const;
-
-  struct OpName;
 
 private:
   /// Null for all ops.

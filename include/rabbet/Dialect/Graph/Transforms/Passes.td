@@ -37,6 +37,32 @@ def ConvertLayoutPass : Pass<"graph-convert-layout"> {
   ];
 }
 
+def MixedPrecisionPass : Pass<"graph-mixed-precision", "::mlir::ModuleOp"> {
+  let summary = "Calculate in a narrower float type where that is safe";
+  let description = [{
+    Gives the listed `f32` ops the calculation type. The others follow their
+    operands or keep their type, as each op's precision rule says, and no op
+    goes low if a constant that it reads does not fit. Casts are shared, and
+    functions keep their types. The function's `graph.precision_reasons` says
+    why each node has its type.
+
+    In `keep` and `planned`, `%` and two hexadecimal digits stand for a byte.
+  }];
+  let dependentDialects = ["::rabbet::graph::GraphDialect"];
+  let options = [
+    Option<"calculationType", "calculation-type", "std::string",
+      [{"float16"}], "float16, bfloat16 or float32">,
+    Option<"accumulationType", "acc-type", "std::string", [{"float32"}],
+      "The type of the sums of contractions: float32 or float16">,
+    ListOption<"ops", "ops", "std::string",
+      "The ops that are forced low (default: conv and matmul)">,
+    ListOption<"keep", "keep", "std::string",
+      "Ops, or globs on node names and module scopes, that stay wide">,
+    ListOption<"planned", "planned", "std::string",
+      "NODE:range or NODE:error, for each node that calibration kept wide">
+  ];
+}
+
 def GraphFuse : Pass<"graph-fuse", "::mlir::ModuleOp"> {
   let summary = "Group the ops that become one kernel";
   let description = [{

@@ -1,0 +1,14 @@
+#ifndef RABBET_LIB_COMPILER_COMMANDLINE_PRECISIONFLAGS_H
+#define RABBET_LIB_COMPILER_COMMANDLINE_PRECISIONFLAGS_H
+
+#include "Flags.h"
+#include "rabbet/Compiler/PrecisionOptions.h"
+
+namespace rabbet::cli {
+
+/// `options` must outlive the flags.
+FlagGroup getPrecisionFlags(PrecisionOptions &options);
+
+} // namespace rabbet::cli
+
+#endif // RABBET_LIB_COMPILER_COMMANDLINE_PRECISIONFLAGS_H

@@ -1,0 +1,26 @@
+"""Mixed precision from Python."""
+
+import rabbet
+from support import assert_close, compile_model, save, scratch
+from test_calibration import overflowing, save_samples
+from zoo.reference import reference
+
+
+def test_one_keyword_is_enough_and_leaves_no_trace():
+    model, _ = overflowing()
+    plain = bytes(rabbet.compile(model))
+    kept = bytes(rabbet.compile(model, mixed_precision=True, keep_precision=["*_a", "*_b"]))
+    low = bytes(rabbet.compile(model, mixed_precision=True))
+    assert low == compile_model(model, "--mixed-precision").path.read_bytes()
+    assert len({plain, kept, low}) == 3
+    assert bytes(rabbet.compile(model)) == plain
+
+
+def test_calibration_and_its_plan():
+    model, samples = overflowing()
+    plan = scratch("plan.json")
+    compiled = rabbet.compile(
+        save(model), calibration=save_samples(samples), max_error=1e-2, precision_plan=plan
+    )
+    assert_close(compiled.run(None, samples[2]), reference(model, samples[2]), 1e-2)
+    assert bytes(rabbet.compile(model, precision_plan=plan)) == bytes(compiled)
