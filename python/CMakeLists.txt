@@ -23,8 +23,10 @@ function(rabbet_python_module name)
   set(target rabbet-python${name})
   nanobind_add_module(${target} NB_DOMAIN rabbet NB_SUPPRESS_WARNINGS NOMINSIZE
     ${ARGN})
+  # Runtime modules are found along its run path.
   set_target_properties(${target} PROPERTIES
-    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${package})
+    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${package}
+    BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
   target_link_libraries(${target} PRIVATE rabbet-runtime-static)
   # No time is spent in this code.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -24,7 +24,7 @@ typedef enum rabbet_status {
   RABBET_FILE_ERROR = 2,
   /** The bytes are not an artifact, or are cut short or corrupted. */
   RABBET_INVALID_ARTIFACT = 3,
-  /** The artifact needs a newer runtime or another CPU. */
+  /** The artifact needs a newer runtime, another CPU or a missing module. */
   RABBET_UNSUPPORTED = 4,
   RABBET_OUT_OF_MEMORY = 5,
   /** The model refused its inputs' values or sizes: an index out of range. */

@@ -10,7 +10,6 @@ rabbet_compiler_sources(
   CommandLine/TvmcFlags.cpp
   Compile.cpp
   CompiledModel.cpp
-  ElementTypes.cpp
   InputShapes.cpp
   Module.cpp
   Pipelines.cpp

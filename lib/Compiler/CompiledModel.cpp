@@ -1,8 +1,8 @@
 #include "rabbet/Compiler/CompiledModel.h"
 
-#include "ElementTypes.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/Weights.h"
 #include "rabbet/Target/ModuleTargets.h"
@@ -113,6 +113,17 @@ Expected<CompiledModel> CompiledModel::create(Module lowered) {
   for (const ProfileStep &step : *steps)
     description.steps.push_back(
         {step.kernel.str(), {step.nodes.begin(), step.nodes.end()}});
+
+  FailureOr<SmallVector<NeededModule>> modules = getNeededModules(op);
+  if (failed(modules))
+    return model.module.takeErrors();
+  for (const NeededModule &needed : *modules) {
+    description.modules.push_back(
+        {needed.name.str(), needed.howToGet.str(), {}});
+    for (auto [offset, bytes] :
+         llvm::zip_equal(needed.blobOffsets, needed.blobBytes))
+      description.modules.back().blobs.push_back({offset, bytes});
+  }
 
   Expected<Targets> targets =
       getModuleTargets(op, model.module.getRegistry().targets);

@@ -1,6 +1,5 @@
 #include "rabbet/Compiler/Module.h"
 
-#include "ElementTypes.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -9,6 +8,7 @@
 #include "rabbet/Pass/PassRunner.h"
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Runtime/Artifact.h"
+#include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/NodeLocation.h"
 #include "rabbet/Support/Weights.h"

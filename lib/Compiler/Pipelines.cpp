@@ -4,6 +4,7 @@
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Pass/PassRunner.h"
 #include "rabbet/Support/Errors.h"
+#include "rabbet/Target/CompileRegions.h"
 #include "rabbet/Target/ModuleTargets.h"
 #include "rabbet/Target/TargetParser.h"
 
@@ -38,6 +39,11 @@ Expected<Pipeline> getStandardPipeline(const Registry &registry,
     pipeline.push_back({.pass = "tir-evaluate-constants", .level = 1});
     // It drops the kernels that only constants needed.
     pipeline.push_back({.pass = "tir-merge-kernels", .level = 1});
+    if (llvm::any_of(targets, [](const Target &target) {
+          return target.getKind().codegen.has_value();
+        }))
+      pipeline.push_back(
+          {.pass = compileRegionsPassName.str(), .essential = true});
     pipeline.push_back({.pass = "tir-plan-memory", .essential = true});
   }
   if (includes(Stage::Code)) {

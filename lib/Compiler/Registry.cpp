@@ -14,6 +14,7 @@
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Dialect/TIR/Transforms/Passes.h"
 #include "rabbet/Support/Errors.h"
+#include "rabbet/Target/CompileRegions.h"
 #include "rabbet/Target/ModuleTargets.h"
 
 #include <dlfcn.h>
@@ -47,6 +48,8 @@ Registry::Registry() {
 #include "rabbet/Dialect/TIR/Transforms/PassNames.inc"
   });
   cantFail(passes.addPass([this] { return createSetTargetsPass(targets); }));
+  cantFail(
+      passes.addPass([this] { return createCompileRegionsPass(targets); }));
   addBackends(passes, targets);
   addNamedPipelines(*this);
 }

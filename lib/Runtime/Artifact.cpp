@@ -221,6 +221,13 @@ Result<Artifact> parseArtifact(std::span<const char> bytes,
       parseDescription({json.data(), json.size()});
   if (!description.ok())
     return invalid(name, "wrongly described: " + description.status().message);
+  uint64_t weightBytes = header->weights.size;
+  for (const ModuleDescription &module : description->modules)
+    for (auto [offset, length] : module.blobs)
+      if (static_cast<uint64_t>(offset) > weightBytes ||
+          static_cast<uint64_t>(length) > weightBytes - offset)
+        return invalid(name,
+                       "wrongly described: a blob lies outside the weights");
   return Artifact{std::move(*description), slice(header->code),
                   slice(header->weights)};
 }

@@ -15,6 +15,7 @@ add_library(rabbet-runtime-static STATIC
   Files.cpp
   Inputs.cpp
   Model.cpp
+  Modules.cpp
   Session.cpp
   SharedObject.cpp
   System.cpp
@@ -38,7 +39,10 @@ set_source_files_properties(CApi.cpp PROPERTIES
   COMPILE_DEFINITIONS RABBET_VERSION="${PROJECT_VERSION}")
 
 add_library(rabbet-runtime SHARED $<TARGET_OBJECTS:rabbet-runtime-static>)
+# Runtime modules are found along its run path.
 set_target_properties(rabbet-runtime PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON
+  INSTALL_RPATH "$ORIGIN"
   SOVERSION ${PROJECT_VERSION_MAJOR}
   LINKER_LANGUAGE CXX
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

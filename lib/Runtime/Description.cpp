@@ -35,6 +35,15 @@ Status verify(const Description &description) {
   for (std::string_view symbol : declared)
     if (!bound.contains(symbol))
       return invalid("symbol '", symbol, "' is not a size of any input");
+
+  // The name becomes part of a path.
+  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyz0123456789-_";
+  for (const ModuleDescription &module : description.modules)
+    if (module.name.empty() ||
+        module.name.find_first_not_of(plain) != std::string::npos)
+      return invalid("the runtime module '", module.name,
+                     "' must be named with lower-case letters, digits, '-' "
+                     "and '_'");
   return {};
 }
 

@@ -33,6 +33,17 @@ void forEachField(Is<StepDescription> auto &step, auto visit) {
   visit("nodes", step.nodes);
 }
 
+void forEachField(Is<BlobDescription> auto &blob, auto visit) {
+  visit("offset", blob.offset);
+  visit("bytes", blob.bytes);
+}
+
+void forEachField(Is<ModuleDescription> auto &module, auto visit) {
+  visit("name", module.name);
+  visit("how_to_get", module.howToGet);
+  visit("blobs", module.blobs);
+}
+
 void forEachField(Is<Description> auto &description, auto visit) {
   visit("inputs", description.inputs);
   visit("outputs", description.outputs);
@@ -42,10 +53,12 @@ void forEachField(Is<Description> auto &description, auto visit) {
   visit("cpu_features", description.cpuFeatures);
   visit("nodes", description.nodes);
   visit("steps", description.steps);
+  visit("modules", description.modules);
 }
 
 struct Writer {
   static Json write(const std::string &text) { return text; }
+  static Json write(int64_t number) { return number; }
   static Json write(DType dtype) { return getName(dtype); }
 
   static Json write(const Size &size) {
@@ -79,6 +92,13 @@ struct Reader {
     return true;
   }
 
+  bool read(const nlohmann::json &json, int64_t &number) {
+    if (!json.is_number_integer())
+      return false;
+    number = json.get<int64_t>();
+    return true;
+  }
+
   bool read(const nlohmann::json &json, DType &dtype) {
     std::string name;
     std::optional<DType> parsed =
@@ -88,10 +108,8 @@ struct Reader {
   }
 
   bool read(const nlohmann::json &json, Size &size) {
-    if (!json.is_number_integer())
-      return read(json, size.emplace<std::string>());
-    size = json.get<int64_t>();
-    return true;
+    return read(json, size.emplace<int64_t>()) ||
+           read(json, size.emplace<std::string>());
   }
 
   template <typename T>
@@ -130,6 +148,9 @@ Result<Description> parseDescription(std::string_view json) {
       nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
   if (!parsed.is_object())
     return Status{ErrorCode::InvalidArtifact, "it is not a JSON object"};
+
+  // Version 1 of the ABI had none.
+  parsed.emplace("modules", nlohmann::json::array());
 
   Description description;
   if (Reader reader; !reader.read(parsed, description))

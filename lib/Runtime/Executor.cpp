@@ -48,6 +48,19 @@ Executor::Executor(int threadCount) : abi::Host() {
   beginStep = [](abi::Host *host, int64_t step, int64_t flops) {
     from(host).noteStep(step, flops);
   };
+  callModule = [](abi::Host *host, int64_t module, int64_t blob,
+                  const rabbet_buffer *buffers, int64_t inputs,
+                  int64_t outputs) -> int32_t {
+    Executor &self = from(host);
+    if (self.failed)
+      return 1;
+    Status status = self.runRegion(
+        {static_cast<size_t>(module), static_cast<size_t>(blob), buffers,
+         static_cast<size_t>(inputs), static_cast<size_t>(outputs)});
+    if (!status.ok())
+      self.reportFailure(status.code, std::move(status.message));
+    return self.failed;
+  };
 }
 
 Executor::~Executor() = default;
@@ -70,6 +83,17 @@ void *Executor::provideOutput(int64_t index, const int64_t *sizes) {
                 concat("the generated code asked for output ", index,
                        ", which does not exist"));
   return nullptr;
+}
+
+Status Executor::runRegion(const RegionCall &call) {
+  return {ErrorCode::RunFailed,
+          concat("the generated code called blob ", call.blob, " of module ",
+                 call.module, ", which does not exist")};
+}
+
+void Executor::restThreads() {
+  if (pool)
+    pool->rest();
 }
 
 void Executor::reportFailure(ErrorCode code, std::string message) {

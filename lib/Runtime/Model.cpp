@@ -59,6 +59,13 @@ Result<std::shared_ptr<const Model>> Model::load(FileContents contents,
       new Model(std::move(contents), std::move(*artifact)));
   model->code = std::move(*code);
   model->entry = entry;
+  for (const ModuleDescription &needed : model->getDescription().modules) {
+    Result<std::unique_ptr<LoadedModule>> module =
+        LoadedModule::load(needed, model->artifact.weights, name);
+    if (!module.ok())
+      return module.status();
+    model->modules.push_back(std::move(*module));
+  }
   return {std::move(model)};
 }
 

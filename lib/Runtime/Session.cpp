@@ -40,7 +40,12 @@ Status noSuchOutput(size_t index, size_t count) {
 Session::Session(std::shared_ptr<const Model> model,
                  const SessionOptions &options)
     : Executor(options.threads), model(std::move(model)),
-      outputs(getDescription().outputs.size()) {}
+      outputs(getDescription().outputs.size()) {
+  for (const std::unique_ptr<LoadedModule> &module : this->model->getModules())
+    modules.emplace_back(*module);
+  for (const std::string &symbol : getDescription().symbols)
+    symbolNames.push_back(symbol.c_str());
+}
 
 Status Session::run(std::span<const NamedTensor> inputs) {
   Status status = execute(inputs);
@@ -77,8 +82,8 @@ Status Session::execute(std::span<const NamedTensor> inputs) {
 
   for (Output &output : outputs)
     output.data = nullptr;
-  int32_t exitCode =
-      model->call(getHost(), arguments->symbols.data(), pointers.data());
+  symbolValues = arguments->symbols.data();
+  int32_t exitCode = model->call(getHost(), symbolValues, pointers.data());
   noteStep(-1, 0);
   if (Status status = finish(exitCode); !status.ok())
     return status;
@@ -137,6 +142,23 @@ void *Session::provideOutput(int64_t index, const int64_t *sizes) {
     return output.data = output.owned.data();
   return output.data = reserve(output.owned, static_cast<int64_t>(bytes),
                                Buffer::Pages::Normal, describe());
+}
+
+Status Session::runRegion(const RegionCall &region) {
+  if (region.module >= modules.size() ||
+      region.blob >= getDescription().modules[region.module].blobs.size())
+    return Executor::runRegion(region);
+  rabbet_call call = {};
+  call.region = region.blob;
+  call.inputs = region.buffers;
+  call.input_count = region.inputs;
+  call.outputs = region.buffers + region.inputs;
+  call.output_count = region.outputs;
+  call.symbol_names = symbolNames.data();
+  call.symbol_values = symbolValues;
+  call.symbol_count = symbolNames.size();
+  return modules[region.module].run(
+      call, *this, currentStep ? &currentStep->parts : nullptr);
 }
 
 void Session::noteStep(int64_t step, int64_t flops) {

@@ -51,7 +51,8 @@ void runSerially(const Loop &loop) {
 }
 
 template <typename Condition>
-void ThreadPool::Waiter::waitUntil(Condition condition) {
+void ThreadPool::Waiter::waitUntil(const std::atomic<bool> &resting,
+                                   Condition condition) {
   std::optional<Clock::time_point> start;
   for (;;) {
     for (int spin = 0; spin < spinsPerRound; ++spin) {
@@ -62,7 +63,7 @@ void ThreadPool::Waiter::waitUntil(Condition condition) {
     Clock::time_point now = Clock::now();
     if (!start)
       start = now;
-    if (now - *start < spinTime) {
+    if (now - *start < spinTime && !resting.load(std::memory_order_relaxed)) {
       if (now - *start > yieldAfter)
         sched_yield();
       continue;
@@ -119,6 +120,9 @@ ThreadPool::~ThreadPool() {
 bool ThreadPool::isOrphaned() const { return forksAtStart != countForks(); }
 
 void ThreadPool::run(const Loop &loop) {
+  // Spinners read this line of memory, so it is written only when it changes.
+  if (resting.load(std::memory_order_relaxed))
+    resting.store(false, std::memory_order_relaxed);
   current = loop;
   for (int64_t left = loop.count; left > 0; left -= UINT32_MAX) {
     firstTask = loop.count - left;
@@ -141,13 +145,13 @@ void ThreadPool::runBatch(uint32_t count) {
     workers[index].waiter.wake();
 
   work(workers[0]);
-  caller.waitUntil([&] { return unfinished == 0; });
+  caller.waitUntil(resting, [&] { return unfinished == 0; });
 }
 
 void ThreadPool::serve(Worker &worker) {
   for (;;) {
     worker.waiter.waitUntil(
-        [&] { return worker.range.load().size() > 0 || stopping; });
+        resting, [&] { return worker.range.load().size() > 0 || stopping; });
     if (stopping)
       return;
     work(worker);

@@ -47,6 +47,9 @@ public:
 
   void run(const Loop &loop);
 
+  /// Until the next loop, the threads sleep without spinning first.
+  void rest() { resting.store(true, std::memory_order_relaxed); }
+
   /// Whether the threads were left behind by a fork. Such a pool can only be
   /// destroyed.
   bool isOrphaned() const;
@@ -55,11 +58,12 @@ private:
   /// Neighbouring cache lines are fetched in pairs.
   static constexpr size_t apart = 128;
 
-  /// Lets one thread wait for a condition: spinning at first, then asleep.
+  /// Lets one thread wait for a condition: spinning at first, unless `resting`,
+  /// then asleep.
   class Waiter {
   public:
     template <typename Condition>
-    void waitUntil(Condition condition);
+    void waitUntil(const std::atomic<bool> &resting, Condition condition);
 
     /// To be called after making the condition true.
     void wake();
@@ -91,6 +95,7 @@ private:
   std::vector<pthread_t> threads;
   unsigned forksAtStart;
   std::atomic<bool> stopping = false;
+  std::atomic<bool> resting = false;
 
   alignas(apart) Loop current;
   int64_t firstTask = 0;

@@ -1,1 +1,7 @@
-rabbet_compiler_sources(Errors.cpp IRFiles.cpp Json.cpp NodeLocation.cpp Weights.cpp)
+rabbet_compiler_sources(
+  ElementTypes.cpp
+  Errors.cpp
+  IRFiles.cpp
+  Json.cpp
+  NodeLocation.cpp
+  Weights.cpp)

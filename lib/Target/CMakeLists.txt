@@ -1,5 +1,6 @@
 rabbet_compiler_sources(
   Codegen.cpp
+  CompileRegions.cpp
   MixedPrecision.cpp
   ModuleTargets.cpp
   Target.cpp

@@ -30,6 +30,9 @@ void printArtifact(const Artifact &artifact) {
   summary.addRow({"triple", description.triple});
   summary.addRow(
       {"runs here", runsHere.ok() ? "yes" : "no: " + runsHere.message});
+  for (const ModuleDescription &module : description.modules)
+    summary.addRow({"needs", concat("the runtime module '", module.name,
+                                    "': ", module.howToGet)});
   summary.addRow({"code", formatBytes(artifact.code.size())});
   summary.addRow({"weights", formatBytes(artifact.weights.size())});
   summary.addRow({"steps", concat(description.steps.size())});

@@ -56,6 +56,9 @@ struct StepCost {
   double ms = 0;
   double flops = 0;
 
+  /// In ms, as a runtime module has divided the step.
+  std::map<std::string, double> parts = {};
+
   double getGigaflopsPerSecond() const { return ms > 0 ? flops / ms / 1e6 : 0; }
 };
 
@@ -63,9 +66,14 @@ struct StepCost {
 std::vector<StepCost> getCosts(const Report &report) {
   std::vector<StepCost> costs;
   auto runs = static_cast<double>(report.profiledRuns);
-  for (size_t step = 0; step < report.profile.size(); ++step)
-    if (const StepProfile &totals = report.profile[step]; totals.calls > 0)
-      costs.push_back({step, totals.seconds * 1e3 / runs, totals.flops / runs});
+  for (size_t step = 0; step < report.profile.size(); ++step) {
+    const StepProfile &totals = report.profile[step];
+    if (totals.calls == 0)
+      continue;
+    costs.push_back({step, totals.seconds * 1e3 / runs, totals.flops / runs});
+    for (const auto &[part, seconds] : totals.parts)
+      costs.back().parts[part] = seconds * 1e3 / runs;
+  }
   return costs;
 }
 
@@ -98,6 +106,15 @@ void printTimes(const Report &report) {
   table.print();
 }
 
+/// A region may hold a whole model.
+std::string abbreviate(std::span<const std::string> nodes) {
+  constexpr size_t shown = 12;
+  if (nodes.size() <= shown)
+    return join(nodes);
+  return concat(join(nodes.first(shown - 1)), " and ", nodes.size() - shown + 1,
+                " more");
+}
+
 void printProfile(const Report &report) {
   std::vector<StepCost> costs = getCosts(report);
   std::ranges::sort(costs, std::greater(), &StepCost::ms);
@@ -117,10 +134,13 @@ void printProfile(const Report &report) {
         {std::move(label), formatFixed(cost.ms, 4),
          total.ms > 0 ? formatFixed(100 * cost.ms / total.ms, 1) + "%" : "-",
          cost.flops > 0 ? formatFixed(cost.getGigaflopsPerSecond(), 1) : "-",
-         step.kernel, join(step.nodes)});
+         step.kernel, abbreviate(step.nodes)});
   };
-  for (const StepCost &cost : costs)
+  for (const StepCost &cost : costs) {
     addRow(concat(cost.step), cost, report.steps[cost.step]);
+    for (const auto &[part, ms] : cost.parts)
+      addRow("", {.ms = ms}, {"  " + part, {}});
+  }
   addRow("total", total, {});
   table.print();
 }
@@ -141,7 +161,8 @@ Json describeProfile(const Report &report) {
                        {"nodes", report.steps[cost.step].nodes},
                        {"time_ms", cost.ms},
                        {"flops", cost.flops},
-                       {"gflops_per_s", cost.getGigaflopsPerSecond()}});
+                       {"gflops_per_s", cost.getGigaflopsPerSecond()},
+                       {"parts", cost.parts}});
   return profile;
 }
 

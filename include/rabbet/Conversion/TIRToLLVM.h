@@ -19,13 +19,27 @@ struct ProfileStep {
   llvm::SmallVector<llvm::StringRef> nodes;
 };
 
-/// By rising offset, each aligned to `abi::alignment`. Both getters report an
+/// A runtime module, and where the blobs of its regions lie among the weights.
+struct NeededModule {
+  llvm::StringRef name;
+  llvm::StringRef howToGet;
+  llvm::SmallVector<int64_t> blobOffsets;
+  llvm::SmallVector<int64_t> blobBytes;
+};
+
+/// By rising offset, each aligned to `abi::alignment`. The getters report an
 /// error if the module has not been through `tir-to-llvm`.
 mlir::FailureOr<llvm::SmallVector<PlacedWeight>>
 getPlacedWeights(mlir::ModuleOp module);
 mlir::FailureOr<llvm::SmallVector<ProfileStep>>
 getProfileSteps(mlir::ModuleOp module);
 
+/// As `abi::Host::callModule` numbers them.
+mlir::FailureOr<llvm::SmallVector<NeededModule>>
+getNeededModules(mlir::ModuleOp module);
+
+void setNeededModules(mlir::ModuleOp module,
+                      llvm::ArrayRef<NeededModule> modules);
 void setPlacedWeights(mlir::ModuleOp module,
                       llvm::ArrayRef<PlacedWeight> weights);
 void setProfileSteps(mlir::ModuleOp module, llvm::ArrayRef<ProfileStep> steps);

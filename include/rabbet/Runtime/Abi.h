@@ -6,9 +6,11 @@
 
 #include <cstdint>
 
+struct rabbet_buffer;
+
 namespace rabbet::abi {
 
-inline constexpr int64_t version = 1;
+inline constexpr int64_t version = 2;
 
 /// The alignment of the arena, scratch memory and each weight. Inputs and
 /// outputs need only that of their elements.
@@ -47,6 +49,12 @@ struct Host {
   /// Announces a step of the artifact's description, for profiles. It lasts
   /// until the next one or the end of the run.
   void (*beginStep)(Host *, int64_t step, int64_t flops);
+
+  /// Runs a blob of one of the description's modules, on `inputs` and then
+  /// `outputs` buffers. Returns as `parallelFor` does. Since version 2.
+  int32_t (*callModule)(Host *, int64_t module, int64_t blob,
+                        const rabbet_buffer *buffers, int64_t inputs,
+                        int64_t outputs);
 };
 
 /// Runs the model, given the values of its symbols in the description's order.

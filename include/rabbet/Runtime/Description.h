@@ -37,6 +37,19 @@ struct StepDescription {
   std::vector<std::string> nodes;
 };
 
+/// Where a compiled region lies among the weights.
+struct BlobDescription {
+  int64_t offset = 0;
+  int64_t bytes = 0;
+};
+
+/// A runtime module that the model needs; see `rabbet-c/module.h`.
+struct ModuleDescription {
+  std::string name;
+  std::string howToGet;
+  std::vector<BlobDescription> blobs;
+};
+
 struct Description {
   std::string triple;
 
@@ -56,9 +69,11 @@ struct Description {
 
   std::vector<NodeDescription> nodes;
   std::vector<StepDescription> steps;
+  std::vector<ModuleDescription> modules;
 };
 
-/// Checks that the inputs' sizes and the symbols fit each other.
+/// Checks that the inputs' sizes and the symbols fit each other, and that the
+/// modules have plain names.
 Status verify(const Description &description);
 
 std::string toJson(const Description &description);

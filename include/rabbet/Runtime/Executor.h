@@ -37,9 +37,23 @@ public:
   /// ready for the next call.
   Status finish(int32_t exitCode);
 
+  /// Sends the threads to sleep now, until the next loop.
+  void restThreads();
+
 protected:
-  /// Fails unless it is overridden.
+  /// One call of `abi::Host::callModule`.
+  struct RegionCall {
+    size_t module;
+    size_t blob;
+    const rabbet_buffer *buffers;
+    size_t inputs;
+    size_t outputs;
+  };
+
+  /// These fail unless they are overridden.
   virtual void *provideOutput(int64_t index, const int64_t *sizes);
+  virtual Status runRegion(const RegionCall &call);
+
   virtual void noteStep(int64_t step, int64_t flops) {}
 
   /// Keeps the first failure of a call. Any thread may report one.

@@ -6,6 +6,7 @@
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Runtime/Artifact.h"
 #include "rabbet/Runtime/Files.h"
+#include "rabbet/Runtime/Modules.h"
 #include "rabbet/Runtime/SharedObject.h"
 
 namespace rabbet::runtime {
@@ -20,6 +21,11 @@ public:
                                                    const std::string &name);
 
   const Description &getDescription() const { return artifact.description; }
+
+  /// In the description's order.
+  std::span<const std::unique_ptr<LoadedModule>> getModules() const {
+    return modules;
+  }
 
   /// The whole artifact.
   std::span<const char> getBytes() const { return contents.bytes(); }
@@ -38,6 +44,7 @@ private:
   Artifact artifact;
   std::unique_ptr<SharedObject> code;
   abi::Entry entry = nullptr;
+  std::vector<std::unique_ptr<LoadedModule>> modules;
 };
 
 /// Fails if this machine has another architecture than the description asks

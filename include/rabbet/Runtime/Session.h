@@ -8,6 +8,7 @@
 #include "rabbet/Runtime/Model.h"
 
 #include <chrono>
+#include <deque>
 
 namespace rabbet::runtime {
 
@@ -21,6 +22,9 @@ struct StepProfile {
   int64_t calls = 0;
   double flops = 0;
   double seconds = 0;
+
+  /// What a runtime module says of those seconds.
+  PartSeconds parts;
 };
 
 /// The threads and memory that runs need. One thread uses a session at a time;
@@ -69,11 +73,19 @@ private:
   Status execute(std::span<const NamedTensor> inputs);
   Status keepOutputsApart(std::span<const NamedTensor> inputs);
   void *provideOutput(int64_t index, const int64_t *sizes) override;
+  Status runRegion(const RegionCall &call) override;
   void noteStep(int64_t step, int64_t flops) override;
 
   std::shared_ptr<const Model> model;
   std::vector<Output> outputs;
   bool hasOutputs = false;
+
+  /// One for each of the model's modules, and destroyed before it.
+  std::deque<ModuleSession> modules;
+  std::vector<const char *> symbolNames;
+
+  /// Those of the run in progress.
+  const int64_t *symbolValues = nullptr;
 
   std::span<StepProfile> activeProfile;
   StepProfile *currentStep = nullptr;

@@ -6,6 +6,7 @@
 #include "rabbet/Backend/CPU/Passes.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Dialect/TIR/Transforms/BlobUses.h"
 #include "rabbet/Runtime/Executor.h"
 #include "rabbet/Runtime/SharedObject.h"
 #include "rabbet/Support/Weights.h"
@@ -51,6 +52,8 @@ static bool canBecomeWeight(Value output, tir::CallOp writer) {
       getLength(output).value_or(-1) < 0)
     return false;
   return llvm::all_of(output.getUsers(), [&](Operation *user) {
+    if (auto library = dyn_cast<tir::LibraryCallOp>(user))
+      return !llvm::is_contained(library.getOutputs(), output);
     auto call = dyn_cast<tir::CallOp>(user);
     return call &&
            (call == writer || !llvm::is_contained(call.getOutputs(), output));
@@ -105,35 +108,6 @@ static void addRunner(ModuleOp scratch, tir::CallOp call,
 
 namespace {
 
-/// Counts the ops that refer to each blob, and frees a blob with the last.
-class BlobUses {
-public:
-  explicit BlobUses(ModuleOp module) {
-    module.walk([&](Operation *op) {
-      if (!op->getParentOfType<tir::KernelOp>())
-        add(op);
-    });
-  }
-
-  void add(Operation *op) {
-    op->getAttrDictionary().walk([&](DenseResourceElementsAttr resource) {
-      ++counts[resource.getRawHandle().getResource()];
-    });
-  }
-
-  void eraseIfUnused(tir::WeightOp weight) {
-    if (!weight.use_empty())
-      return;
-    auto resource = dyn_cast<DenseResourceElementsAttr>(weight.getValue());
-    weight.erase();
-    if (resource && --counts[resource.getRawHandle().getResource()] == 0)
-      releaseWeight(resource);
-  }
-
-private:
-  DenseMap<const void *, int64_t> counts;
-};
-
 class Evaluator {
 public:
   Evaluator(ModuleOp module, const runtime::SharedObject &code)
@@ -148,7 +122,7 @@ private:
 
   const runtime::SharedObject &code;
   runtime::Executor executor;
-  BlobUses blobs;
+  tir::BlobUses blobs;
 };
 
 } // namespace

@@ -73,7 +73,6 @@ static void emitMatmul(KernelBuilder &k, MatmulOp op) {
   Shape shape = getShape(op.getResult());
   Shape rhsShape = getShape(op.getRhs());
   Size depth = getShape(op.getLhs()).back();
-  k.flops = product(shape) * depth * 2;
   if (!getCalculationType(op.getResult()).isF32() || depth == 0)
     return emitPlainMatmul(k, op);
 
@@ -103,8 +102,6 @@ static void emitMatmul(KernelBuilder &k, MatmulOp op) {
 static void emitAttention(KernelBuilder &k, AttentionOp op) {
   Shape shape = getShape(op.getResult());
   Shape key = getShape(op.getKey());
-  k.flops = product(ArrayRef(shape).drop_back()) * key.end()[-2] *
-            (key.back() + shape.back()) * 2;
 
   Indices sizes = k.sizes(shape);
   ArrayRef<Index> batch = ArrayRef(sizes).drop_back(2);

@@ -94,8 +94,6 @@ static void emitConv(KernelBuilder &k, ConvOp op) {
   Image weights(k, op.getWeights(), op.parseKernelLayout());
   Image result(k, op.getResult(), op.parseResultLayout());
   Shape kernel = op.getLogicalKernelShape();
-  k.flops = product(getShape(op.getResult())) *
-            product(ArrayRef(kernel).drop_front()) * 2;
   if (kernel[1] == 0)
     return k.e.parallel(k.sizes(op.getResult()), [&](Position position) {
       k.finish(position, k.e.number(k.e.getF32Type(), 0));

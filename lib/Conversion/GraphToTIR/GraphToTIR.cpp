@@ -1,4 +1,5 @@
-// Builds the host function, and a kernel for each group or lone op.
+// Builds the host function, and a kernel for each group or lone op. A
+// call to another target's region becomes a library call.
 
 #include "KernelBuilder.h"
 #include "NodeReport.h"
@@ -39,17 +40,34 @@ static Attribute getPort(StringAttr name, Type type) {
                             builder.getArrayAttr(sizes));
 }
 
+/// The arithmetic of the direct algorithm, counting only contractions.
+static Size countFlops(Operation *op) {
+  if (!isa<graph::ConvOp, graph::MatmulOp, graph::AttentionOp>(op))
+    return 0;
+  graph::Shape shape = graph::getShape(op->getResult(0));
+  if (auto conv = dyn_cast<graph::ConvOp>(op))
+    return graph::product(shape) * 2 *
+           graph::product(ArrayRef(conv.getLogicalKernelShape()).drop_front());
+  if (auto matmul = dyn_cast<graph::MatmulOp>(op))
+    return graph::product(shape) * graph::getShape(matmul.getLhs()).back() * 2;
+  graph::Shape key = graph::getShape(cast<graph::AttentionOp>(op).getKey());
+  return graph::product(ArrayRef(shape).drop_back()) * key.end()[-2] *
+         (key.back() + shape.back()) * 2;
+}
+
 namespace {
 class HostBuilder {
 public:
-  HostBuilder(func::FuncOp model, func::FuncOp host)
-      : model(model), host(host), e(model.getLoc(), host.addEntryBlock()),
+  HostBuilder(func::FuncOp model, func::FuncOp host,
+              const SymbolTable &functions)
+      : model(model), host(host), functions(functions),
+        e(model.getLoc(), host.addEntryBlock()),
         sizes([this](StringRef name) { return getSymbol(name); }) {}
 
   LogicalResult build() {
     if (failed(bindArguments()))
       return failure();
-    model.walk([&](graph::ShapeOpInterface op) { emitChecks(op); });
+    emitChecks(model);
     ValueRange results = model.front().getTerminator()->getOperands();
     SmallVector<std::pair<Value, Value>> copies = reserveOutputs(results);
     for (Operation &op : model.front().without_terminator())
@@ -120,6 +138,27 @@ private:
     module->setAttr(tir::nodesAttrName, reportNodes(model));
   }
 
+  /// Null unless the call is to a function that a target has taken.
+  func::FuncOp getRegion(func::CallOp call) const {
+    auto region = functions.lookup<func::FuncOp>(call.getCallee());
+    bool isRegion = region && region != model &&
+                    region.getBody().hasOneBlock() &&
+                    region->hasAttr(tir::targetAttrName);
+    return isRegion ? region : nullptr;
+  }
+
+  /// Libraries too get only sizes that have been checked.
+  void emitChecks(func::FuncOp function) {
+    function.walk([&](Operation *op) {
+      if (auto shaped = dyn_cast<graph::ShapeOpInterface>(op))
+        emitChecks(shaped);
+      else if (auto call = dyn_cast<func::CallOp>(op);
+               call && function == model)
+        if (func::FuncOp region = getRegion(call))
+          emitChecks(region);
+    });
+  }
+
   /// What the op's shape function could not prove.
   void emitChecks(graph::ShapeOpInterface op) {
     graph::SizeConditions conditions(op);
@@ -167,7 +206,7 @@ private:
   static bool hasKernel(Operation *op) {
     auto fusible = dyn_cast_if_present<graph::FusionOpInterface>(op);
     if (!fusible)
-      return isa_and_present<graph::GroupOp>(op);
+      return isa_and_present<graph::GroupOp, func::CallOp>(op);
     return fusible.getFusionKind() != graph::FusionKind::Source &&
            fusible.getFusionKind() != graph::FusionKind::Reshape;
   }
@@ -209,7 +248,52 @@ private:
     return buffers[tensor] = buffer;
   }
 
+  /// One of the model's outputs, or else a temporary.
+  Value getDestination(Value tensor) {
+    if (!buffers.contains(tensor))
+      buffers[tensor] = allocate(tensor);
+    return buffers.at(tensor);
+  }
+
+  Value emitFlops(ArrayRef<Operation *> ops) {
+    Size flops = 0;
+    for (Operation *op : ops)
+      flops = flops + countFlops(op);
+    return flops == 0 ? Value() : e.value(sizes(flops));
+  }
+
+  LogicalResult emitLibraryCall(func::CallOp call) {
+    func::FuncOp region = getRegion(call);
+    if (!region)
+      return call.emitOpError("must call a region: a function of one block, "
+                              "with a '")
+             << tir::targetAttrName << "'";
+    SmallVector<Operation *> ops;
+    SmallVector<Location> locations;
+    for (Operation &op : region.front().without_terminator()) {
+      if (op.getNumOperands() == 0)
+        continue;
+      ops.push_back(&op);
+      locations.push_back(op.getLoc());
+    }
+
+    tir::Values allSizes, inputs, outputs;
+    for (Value tensor : call.getOperands()) {
+      llvm::append_range(allSizes, e.values(sizes(tensor)));
+      inputs.push_back(getBuffer(tensor));
+    }
+    for (Value tensor : call.getResults()) {
+      llvm::append_range(allSizes, e.values(sizes(tensor)));
+      outputs.push_back(getDestination(tensor));
+    }
+    tir::LibraryCallOp::create(e, e.getFusedLoc(locations), call.getCallee(),
+                               allSizes, inputs, outputs, emitFlops(ops));
+    return success();
+  }
+
   LogicalResult convert(Operation *op) {
+    if (auto call = dyn_cast<func::CallOp>(op))
+      return emitLibraryCall(call);
     if (!isa<graph::FusionOpInterface, graph::GroupOp>(op))
       return op->emitOpError("cannot be part of a model");
     if (!hasKernel(op))
@@ -227,10 +311,8 @@ private:
       if (cast<graph::FusionOpInterface>(member).getFusionKind() ==
           graph::FusionKind::Anchor)
         namesake = member;
-    if (!buffers.contains(tensor))
-      buffers[tensor] = allocate(tensor);
     return emitCall(namesake->getName().stripDialect(), op->getLoc(), members,
-                    computed, buffers.at(tensor));
+                    computed, getDestination(tensor));
   }
 
   LogicalResult emitCall(StringRef stem, Location location,
@@ -247,13 +329,13 @@ private:
       symbolValues.push_back(e.value(getSymbol(name)));
     for (Value input : builder.getInputs())
       inputs.push_back(getBuffer(input));
-    Value flops = builder.flops == 0 ? Value() : e.value(sizes(builder.flops));
     tir::CallOp::create(e, location, kernel.getSymName(), symbolValues, inputs,
-                        buffer, flops);
+                        buffer, emitFlops(members));
     return success();
   }
 
   func::FuncOp model, host;
+  const SymbolTable &functions;
   tir::Emitter e;
   SizeEmitter sizes;
   llvm::MapVector<StringAttr, Value> symbols;
@@ -274,11 +356,12 @@ struct GraphToTIR : rabbet::impl::GraphToTIRBase<GraphToTIR> {
           << graph::entryName << " of one block, on tensors";
       return signalPassFailure();
     }
+    SymbolTable functions(module);
     OpBuilder builder(model);
     auto host =
         func::FuncOp::create(builder, model.getLoc(), tir::hostFunctionName,
                              builder.getFunctionType({}, {}));
-    if (failed(HostBuilder(model, host).build()))
+    if (failed(HostBuilder(model, host, functions).build()))
       return signalPassFailure();
     warnOfWideSums(model);
     model.erase();

@@ -42,8 +42,6 @@ public:
 
   tir::Emitter e;
   SizeEmitter sizes;
-  /// Set by anchors that count their arithmetic.
-  graph::Size flops;
 
 private:
   struct Element {

@@ -3,6 +3,7 @@
 #include "Lowering.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Runtime/Abi.h"
+#include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/NodeLocation.h"
 #include "rabbet/Support/Weights.h"
 
@@ -10,13 +11,22 @@ using namespace mlir;
 using namespace rabbet;
 
 namespace {
+struct PlacedRegion {
+  /// Indices into the description's modules, and into that one's blobs.
+  int64_t module = 0;
+  int64_t blob = 0;
+  FunctionType signature;
+};
+
 class HostOpLowering {
 public:
   explicit HostOpLowering(ModuleOp module) : module(module) {}
   void run();
 
 private:
-  void record(tir::CallOp call);
+  void record(Operation *call, StringRef callee, ValueRange inputs);
+  void record(tir::CompiledRegionOp region);
+  void beginStep(lowering::Builder &b, Operation *call, Value flops);
   int64_t place(ElementsAttr weight);
   Value getPointer(lowering::Builder &b, Value buffer);
   Value getMessage(lowering::Builder &b, StringAttr text);
@@ -25,6 +35,7 @@ private:
   void lower(lowering::Builder &b, tir::ArenaOp op);
   void lower(lowering::Builder &b, tir::CallOp op);
   void lower(lowering::Builder &b, tir::CheckOp op);
+  void lower(lowering::Builder &b, tir::LibraryCallOp op);
   void lower(lowering::Builder &b, tir::OutputOp op);
   void lower(lowering::Builder &b, tir::ThreadsOp op);
   void lower(lowering::Builder &b, tir::WeightOp op);
@@ -36,6 +47,8 @@ private:
   int64_t weightBytes = 0;
   SmallVector<ProfileStep> steps;
   DenseMap<Operation *, int64_t> stepNumbers;
+  SmallVector<NeededModule> modules;
+  DenseMap<StringRef, PlacedRegion> regions;
   DenseMap<StringAttr, LLVM::GlobalOp> messages;
 };
 } // namespace
@@ -55,15 +68,35 @@ int64_t HostOpLowering::place(ElementsAttr weight) {
 }
 
 /// Weights lie in the order in which a run reads them.
-void HostOpLowering::record(tir::CallOp call) {
-  for (Value input : call.getInputs())
+void HostOpLowering::record(Operation *call, StringRef callee,
+                            ValueRange inputs) {
+  for (Value input : inputs)
     if (auto weight = input.getDefiningOp<tir::WeightOp>())
       place(weight.getValue());
   stepNumbers[call] = std::ssize(steps);
   ProfileStep &step = steps.emplace_back();
-  step.kernel = call.getKernel();
-  for (const SourceNode &node : getSourceNodes(call.getLoc()))
+  step.kernel = callee;
+  for (const SourceNode &node : getSourceNodes(call->getLoc()))
     step.nodes.push_back(node.name);
+}
+
+void HostOpLowering::record(tir::CompiledRegionOp region) {
+  auto *needed = std::ranges::find(modules, region.getRuntimeModule(),
+                                   &NeededModule::name);
+  if (needed == modules.end())
+    needed = &modules.emplace_back(
+        NeededModule{region.getRuntimeModule(), region.getHowToGet(), {}, {}});
+  regions[region.getName()] = {needed - modules.begin(),
+                               std::ssize(needed->blobOffsets),
+                               region.getSignature()};
+  needed->blobOffsets.push_back(place(region.getBlob()));
+  needed->blobBytes.push_back(region.getBlob().getNumElements());
+}
+
+void HostOpLowering::beginStep(lowering::Builder &b, Operation *call,
+                               Value flops) {
+  b.callHost(offsetof(abi::Host, beginStep), Type(),
+             {b.i64(stepNumbers.lookup(call)), flops ? flops : b.i64(0)});
 }
 
 /// Addresses are worked out where they are used. Otherwise each would need a
@@ -114,9 +147,7 @@ void HostOpLowering::lower(lowering::Builder &b, tir::OutputOp op) {
 }
 
 void HostOpLowering::lower(lowering::Builder &b, tir::CallOp op) {
-  b.callHost(offsetof(abi::Host, beginStep), Type(),
-             {b.i64(stepNumbers.lookup(op)),
-              op.getFlops() ? Value(op.getFlops()) : b.i64(0)});
+  beginStep(b, op, op.getFlops());
   SmallVector<Value> arguments = {b.getHost()};
   for (Value operand : op.getKernelOperands())
     arguments.push_back(operand.getType().isIndex() ? b.lower(operand)
@@ -124,6 +155,32 @@ void HostOpLowering::lower(lowering::Builder &b, tir::CallOp op) {
   auto call = LLVM::CallOp::create(
       b, b.getI32Type(), lowering::getKernelSymbol(op.getKernel()), arguments);
   b.returnOnFailure(call.getResult());
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::LibraryCallOp op) {
+  const PlacedRegion &region = regions.at(op.getCallee());
+  beginStep(b, op, op.getFlops());
+
+  // The members of a `rabbet_buffer` for each tensor.
+  SmallVector<Value> fields;
+  ValueRange sizes = op.getSizes();
+  auto describe = [&](ValueRange buffers, TypeRange types) {
+    for (auto [buffer, type] : llvm::zip_equal(buffers, types)) {
+      auto tensor = cast<RankedTensorType>(type);
+      runtime::DType dtype = getDType(tensor.getElementType()).value();
+      fields.append({getPointer(b, buffer), b.i64(llvm::to_underlying(dtype)),
+                     b.i64(tensor.getRank()),
+                     b.pack(sizes.take_front(tensor.getRank()))});
+      sizes = sizes.drop_front(tensor.getRank());
+    }
+  };
+  describe(op.getInputs(), region.signature.getInputs());
+  describe(op.getOutputs(), region.signature.getResults());
+  b.returnOnFailure(
+      b.callHost(offsetof(abi::Host, callModule), b.getI32Type(),
+                 {b.i64(region.module), b.i64(region.blob), b.pack(fields),
+                  b.i64(region.signature.getNumInputs()),
+                  b.i64(region.signature.getNumResults())}));
 }
 
 void HostOpLowering::lower(lowering::Builder &b, tir::CheckOp op) {
@@ -151,10 +208,18 @@ void HostOpLowering::lower(lowering::Builder &b, tir::WeightOp op) {
 }
 
 void HostOpLowering::run() {
+  for (auto region :
+       llvm::make_early_inc_range(module.getOps<tir::CompiledRegionOp>())) {
+    record(region);
+    region.erase();
+  }
+
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     if (auto call = dyn_cast<tir::CallOp>(op))
-      record(call);
+      record(call, call.getKernel(), call.getInputs());
+    if (auto call = dyn_cast<tir::LibraryCallOp>(op))
+      record(call, call.getCallee(), call.getInputs());
     if (isa_and_present<tir::TIRDialect>(op->getDialect()) ||
         isa<memref::ViewOp>(op))
       ops.push_back(op);
@@ -165,8 +230,8 @@ void HostOpLowering::run() {
   for (Operation *op : llvm::reverse(ops)) {
     lowering::Builder b(op);
     TypeSwitch<Operation *>(op)
-        .Case<tir::ArenaOp, tir::CallOp, tir::CheckOp, tir::OutputOp,
-              tir::ThreadsOp, tir::WeightOp>([&](auto known) {
+        .Case<tir::ArenaOp, tir::CallOp, tir::CheckOp, tir::LibraryCallOp,
+              tir::OutputOp, tir::ThreadsOp, tir::WeightOp>([&](auto known) {
           lower(b, known);
           known.erase();
         })
@@ -177,6 +242,7 @@ void HostOpLowering::run() {
   }
   setPlacedWeights(module, weights);
   setProfileSteps(module, steps);
+  setNeededModules(module, modules);
 }
 
 void lowering::lowerHostOps(ModuleOp module) { HostOpLowering(module).run(); }

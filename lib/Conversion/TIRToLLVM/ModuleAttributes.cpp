@@ -1,4 +1,5 @@
-// Weights and steps stay in the IR, so that printing a module loses nothing.
+// Weights, steps and runtime modules stay in the IR, so that printing a module
+// loses nothing.
 
 #include "rabbet/Conversion/TIRToLLVM.h"
 
@@ -7,6 +8,7 @@ using namespace rabbet;
 
 static constexpr StringLiteral weightsAttrName = "tir.weights";
 static constexpr StringLiteral stepsAttrName = "tir.steps";
+static constexpr StringLiteral modulesAttrName = "tir.modules";
 
 /// Reads an array of dictionaries; `read` gives nothing for a malformed one.
 template <typename Entry>
@@ -49,12 +51,47 @@ static std::optional<ProfileStep> readStep(DictionaryAttr fields) {
       SmallVector<StringRef>(nodes.getAsValueRange<StringAttr>())};
 }
 
+static std::optional<NeededModule> readModule(DictionaryAttr fields) {
+  auto name = fields.getAs<StringAttr>("name");
+  auto howToGet = fields.getAs<StringAttr>("how_to_get");
+  auto offsets = fields.getAs<DenseI64ArrayAttr>("blob_offsets");
+  auto bytes = fields.getAs<DenseI64ArrayAttr>("blob_bytes");
+  if (!name || !howToGet || !offsets || !bytes ||
+      offsets.size() != bytes.size())
+    return std::nullopt;
+  return NeededModule{name.getValue(), howToGet.getValue(),
+                      llvm::to_vector(offsets.asArrayRef()),
+                      llvm::to_vector(bytes.asArrayRef())};
+}
+
+FailureOr<SmallVector<NeededModule>> rabbet::getNeededModules(ModuleOp module) {
+  if (!module->hasAttr(modulesAttrName))
+    return SmallVector<NeededModule>();
+  return readEntries(module, modulesAttrName, readModule);
+}
+
 FailureOr<SmallVector<PlacedWeight>> rabbet::getPlacedWeights(ModuleOp module) {
   return readEntries(module, weightsAttrName, readWeight);
 }
 
 FailureOr<SmallVector<ProfileStep>> rabbet::getProfileSteps(ModuleOp module) {
   return readEntries(module, stepsAttrName, readStep);
+}
+
+void rabbet::setNeededModules(ModuleOp module, ArrayRef<NeededModule> modules) {
+  if (modules.empty())
+    return;
+  Builder b(module);
+  SmallVector<Attribute> entries;
+  for (const NeededModule &needed : modules)
+    entries.push_back(b.getDictionaryAttr(
+        {b.getNamedAttr("name", b.getStringAttr(needed.name)),
+         b.getNamedAttr("how_to_get", b.getStringAttr(needed.howToGet)),
+         b.getNamedAttr("blob_offsets",
+                        b.getDenseI64ArrayAttr(needed.blobOffsets)),
+         b.getNamedAttr("blob_bytes",
+                        b.getDenseI64ArrayAttr(needed.blobBytes))}));
+  module->setAttr(modulesAttrName, b.getArrayAttr(entries));
 }
 
 void rabbet::setPlacedWeights(ModuleOp module, ArrayRef<PlacedWeight> weights) {

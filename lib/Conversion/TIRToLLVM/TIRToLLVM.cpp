@@ -27,10 +27,16 @@ using namespace rabbet;
 
 /// Names the pass that should have run before this one.
 static LogicalResult checkReadiness(ModuleOp module) {
-  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+  SymbolTable symbols(module);
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    if (auto call = dyn_cast<tir::LibraryCallOp>(op);
+        call && !symbols.lookup<tir::CompiledRegionOp>(call.getCallee()))
+      return emitError(op->getLoc(), "a region is not compiled; run "
+                                     "tir-compile-regions first");
     if (isa<memref::AllocOp>(op))
       return op->emitError("memory is not planned; run tir-plan-memory first");
-    if (isa<tir::ArenaOp, tir::CallOp, tir::OutputOp, tir::WeightOp>(op) &&
+    if (isa<tir::ArenaOp, tir::CallOp, tir::LibraryCallOp, tir::OutputOp,
+            tir::WeightOp>(op) &&
         !op->getParentOfType<func::FuncOp>())
       return op->emitOpError("belongs in a host function");
     return WalkResult::advance();

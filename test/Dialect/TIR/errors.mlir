@@ -103,3 +103,36 @@ tir.kernel @steps(%n: index) {
   tir.conv batch %n from [%n] to [%n] pads [%n] window [3] strides [0] dilations [1]
       groups 1 channels 1 filters 1 lhs { tir.yield } epilogue { tir.yield }
 }
+
+// -----
+
+func.func @main(%y: memref<?xf32>) {
+  // expected-error @+1 {{@absent is not a region}}
+  tir.library_call @absent outs(%y : memref<?xf32>)
+  return
+}
+
+// -----
+
+func.func private @region() -> tensor<f16>
+
+func.func @main(%y: memref<?xf32>) {
+  // expected-error @+1 {{needs a buffer for each tensor of '() -> tensor<f16>'}}
+  tir.library_call @region outs(%y : memref<?xf32>)
+  return
+}
+
+// -----
+
+func.func private @region() -> tensor<2x?xf32>
+
+func.func @main(%n: index, %y: memref<?xf32>) {
+  // expected-error @+1 {{has 1 sizes, but its tensors have 2}}
+  tir.library_call @region[%n] outs(%y : memref<?xf32>)
+  return
+}
+
+// -----
+
+// expected-error @+1 {{needs a blob of bytes}}
+tir.compiled_region @region : () -> () runs_on "acme" from "" blob dense<1> : tensor<2xi32>

@@ -1,5 +1,6 @@
 #include "mlir/IR/Matchers.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Support/ElementTypes.h"
 
 using namespace mlir;
 using namespace rabbet::tir;
@@ -13,6 +14,47 @@ LogicalResult CallOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return emitOpError("passes (")
            << getKernelOperands().getTypes() << "), but the kernel takes ("
            << kernel.getArgumentTypes() << ")";
+  return success();
+}
+
+/// Whether there is a buffer for each tensor. Adds their ranks to `sizeCount`.
+static bool holdTensors(ValueRange buffers, TypeRange tensors,
+                        size_t &sizeCount) {
+  if (buffers.size() != tensors.size())
+    return false;
+  for (auto [buffer, type] : llvm::zip_equal(buffers, tensors)) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor || !rabbet::getDType(tensor.getElementType()) ||
+        buffer.getType() != getBufferType(tensor.getElementType()))
+      return false;
+    sizeCount += tensor.getRank();
+  }
+  return true;
+}
+
+LogicalResult LibraryCallOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  Operation *callee = symbols.lookupNearestSymbolFrom(*this, getCalleeAttr());
+  FunctionType signature;
+  if (auto function = dyn_cast_if_present<func::FuncOp>(callee))
+    signature = function.getFunctionType();
+  else if (auto compiled = dyn_cast_if_present<CompiledRegionOp>(callee))
+    signature = compiled.getSignature();
+  else
+    return emitOpError() << getCalleeAttr() << " is not a region";
+
+  size_t sizeCount = 0;
+  if (!holdTensors(getInputs(), signature.getInputs(), sizeCount) ||
+      !holdTensors(getOutputs(), signature.getResults(), sizeCount))
+    return emitOpError("needs a buffer for each tensor of ") << signature;
+  if (getSizes().size() != sizeCount)
+    return emitOpError("has ")
+           << getSizes().size() << " sizes, but its tensors have " << sizeCount;
+  return success();
+}
+
+LogicalResult CompiledRegionOp::verify() {
+  if (!getBlob().getElementType().isInteger(8))
+    return emitOpError("needs a blob of bytes");
   return success();
 }
 

@@ -1,4 +1,5 @@
 rabbet_compiler_sources(
+  BlobUses.cpp
   BufferPacking.cpp
   MergeKernels.cpp
   PlanMemory.cpp)

@@ -30,6 +30,52 @@ def TIR_CallOp : TIR_Op<"call", [AttrSizedOperandSegments,
   }];
 }
 
+def TIR_LibraryCallOp : TIR_Op<"library_call", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a region that another target has taken";
+  let description = [{
+    The callee is a function of tensors until `tir-compile-regions` makes it a
+    `tir.compiled_region`. There is a buffer for each of its arguments and
+    results, and `sizes` lists the sizes of them all, in that order. Otherwise
+    it is like `tir.call`.
+
+    ```mlir
+    tir.library_call @dnnl_0[%n, %c8, %n, %c4] ins(%x : memref<?xf32>) outs(%y : memref<?xf32>)
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<Index>:$sizes,
+      Arg<Variadic<TIR_Buffer>, "", [MemRead]>:$inputs,
+      Arg<Variadic<TIR_Buffer>, "", [MemWrite]>:$outputs,
+      Optional<Index>:$flops);
+  let assemblyFormat = [{
+    $callee (`` `[` $sizes^ `]`)? (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    (`outs` `(` $outputs^ `:` type($outputs) `)`)? (`flops` $flops^)? attr-dict
+  }];
+}
+
+def TIR_CompiledRegionOp : TIR_Op<"compiled_region",
+    [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "What a codegen made of a region, and who runs it";
+  let description = [{
+    The artifact holds the blob among its weights. The runtime gives it to the
+    named runtime module, or, if that is missing, says how to get it.
+
+    ```mlir
+    tir.compiled_region @acme_0 : (tensor<?x8xf32>) -> tensor<?x4xf32>
+        runs_on "acme" from "install acme-runtime" blob dense_resource<w0> : tensor<512xi8>
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name,
+                       TypeAttrOf<FunctionType>:$signature,
+                       StrAttr:$runtime_module, StrAttr:$how_to_get,
+                       ElementsAttr:$blob);
+  let assemblyFormat = [{
+    $sym_name `:` $signature `runs_on` $runtime_module `from` $how_to_get
+    `blob` $blob attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
 def TIR_WeightOp : TIR_Op<"weight", [Pure]> {
   let summary = "A constant buffer";
   let description = [{

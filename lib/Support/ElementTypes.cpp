@@ -1,4 +1,4 @@
-#include "ElementTypes.h"
+#include "rabbet/Support/ElementTypes.h"
 
 #include "mlir/IR/Builders.h"
 

@@ -1,7 +1,7 @@
 // Between the runtime's element types and the IR's.
 
-#ifndef RABBET_LIB_COMPILER_ELEMENTTYPES_H
-#define RABBET_LIB_COMPILER_ELEMENTTYPES_H
+#ifndef RABBET_SUPPORT_ELEMENTTYPES_H
+#define RABBET_SUPPORT_ELEMENTTYPES_H
 
 #include "mlir/IR/Types.h"
 #include "rabbet/Runtime/Tensor.h"
@@ -13,4 +13,4 @@ std::optional<runtime::DType> getDType(mlir::Type type);
 
 } // namespace rabbet
 
-#endif // RABBET_LIB_COMPILER_ELEMENTTYPES_H
+#endif // RABBET_SUPPORT_ELEMENTTYPES_H

@@ -1,0 +1,174 @@
+#include "rabbet/Runtime/Modules.h"
+
+#include "rabbet/Runtime/Executor.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <cstdlib>
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+namespace rabbet::runtime {
+namespace {
+
+constexpr char pathVariable[] = "RABBET_MODULE_PATH";
+constexpr char entryName[] = "rabbet_get_module";
+
+/// Serves one call into a module.
+class Context : public rabbet_context {
+public:
+  Context(Executor &executor, PartSeconds *profile);
+
+  /// The outcome of a call that returned `status`.
+  Status finish(rabbet_status status, std::string_view module) const;
+
+private:
+  static Context &from(rabbet_context *context) {
+    return *static_cast<Context *>(context);
+  }
+
+  Executor &executor;
+  PartSeconds *profile;
+  std::string failure;
+};
+
+Context::Context(Executor &executor, PartSeconds *profile)
+    : rabbet_context(), executor(executor), profile(profile) {
+  version = RABBET_MODULE_VERSION;
+  threads = executor.getThreads();
+  profiling = profile != nullptr;
+  fail = [](rabbet_context *context, rabbet_status status,
+            const char *message) {
+    from(context).failure = message ? message : "";
+    return status;
+  };
+  parallel_for = [](rabbet_context *context, rabbet_task task,
+                    const void *captures, int64_t count, int64_t scratchBytes) {
+    abi::Host *host = from(context).executor.getHost();
+    return host->parallelFor(host, task, captures, count, scratchBytes) == 0
+               ? RABBET_OK
+               : RABBET_OUT_OF_MEMORY;
+  };
+  rest_threads = [](rabbet_context *context) {
+    from(context).executor.restThreads();
+  };
+  report_time = [](rabbet_context *context, const char *part, double seconds) {
+    if (PartSeconds *parts = from(context).profile)
+      (*parts)[part] += seconds;
+  };
+}
+
+Status Context::finish(rabbet_status status, std::string_view module) const {
+  if (status == RABBET_OK)
+    return {};
+  bool isKnown = status > RABBET_OK && status <= RABBET_RUN_FAILED;
+  return {isKnown ? static_cast<ErrorCode>(status) : ErrorCode::RunFailed,
+          concat("runtime module '", module, "': ",
+                 failure.empty() ? "it failed and gave no reason" : failure)};
+}
+
+/// A path, or else a bare file name, which `dlopen` looks for along the run
+/// path of the binary that holds this code.
+std::string locate(std::string_view name) {
+  std::string file = concat("librabbet-module-", name, ".so");
+  const char *variable = secure_getenv(pathVariable);
+  for (std::string_view rest = variable ? variable : ""; !rest.empty();) {
+    std::string_view folder = rest.substr(0, rest.find(':'));
+    rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
+    std::string path = concat(folder, "/", file);
+    if (!folder.empty() && access(path.c_str(), F_OK) == 0)
+      return path;
+  }
+  return file;
+}
+
+Result<const rabbet_module *> open(const ModuleDescription &description,
+                                   const std::string &modelName) {
+  auto unusable = [&](const auto &...why) {
+    return Status{ErrorCode::Unsupported,
+                  concat(modelName, " needs the runtime module '",
+                         description.name, "', but ", why..., "; ",
+                         description.howToGet,
+                         description.howToGet.empty() ? "" : "; ", pathVariable,
+                         " lists the folders to look in")};
+  };
+
+  // A library may have started threads, so it is never closed.
+  std::string path = locate(description.name);
+  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    return unusable("it cannot be loaded (", dlerror(), ")");
+  auto entry =
+      reinterpret_cast<decltype(&rabbet_get_module)>(dlsym(library, entryName));
+  const rabbet_module *functions = entry ? entry() : nullptr;
+  if (!functions)
+    return unusable("'", path, "' gives none through ", entryName);
+  if (functions->version < 1 || functions->version > RABBET_MODULE_VERSION)
+    return unusable("'", path, "' has interface version ", functions->version,
+                    ", and this runtime knows versions up to ",
+                    RABBET_MODULE_VERSION);
+  if (!functions->run)
+    return unusable("'", path, "' has no function to run regions");
+  return functions;
+}
+
+} // namespace
+
+Result<std::unique_ptr<LoadedModule>>
+LoadedModule::load(const ModuleDescription &description,
+                   std::span<const char> weights,
+                   const std::string &modelName) {
+  Result<const rabbet_module *> functions = open(description, modelName);
+  if (!functions.ok())
+    return functions.status();
+  std::unique_ptr<LoadedModule> module(
+      new LoadedModule(description.name, **functions));
+  for (auto [offset, bytes] : description.blobs)
+    module->blobs.push_back(
+        {weights.data() + offset, static_cast<size_t>(bytes)});
+  if (!module->functions.load_model)
+    return module;
+
+  Executor executor(1);
+  Context context(executor, nullptr);
+  void *state = nullptr;
+  rabbet_status outcome = module->functions.load_model(
+      &context, module->blobs.data(), module->blobs.size(), &state);
+  if (outcome == RABBET_OK)
+    module->state = state;
+  Status status = executor.finish(0);
+  if (status.ok())
+    status = context.finish(outcome, module->name);
+  if (!status.ok())
+    return Status{status.code, concat(modelName, ": ", status.message)};
+  return module;
+}
+
+LoadedModule::~LoadedModule() {
+  if (state && functions.unload_model)
+    functions.unload_model(*state);
+}
+
+ModuleSession::~ModuleSession() {
+  if (state && module.functions.destroy_session)
+    module.functions.destroy_session(*state);
+}
+
+Status ModuleSession::run(rabbet_call call, Executor &executor,
+                          PartSeconds *profile) {
+  Context context(executor, profile);
+  call.model = module.state.value_or(nullptr);
+  call.blob = module.blobs[call.region];
+  if (!state && module.functions.create_session) {
+    void *created = nullptr;
+    rabbet_status outcome =
+        module.functions.create_session(&context, call.model, &created);
+    if (outcome != RABBET_OK)
+      return context.finish(outcome, module.name);
+    state = created;
+  }
+  call.session = state.value_or(nullptr);
+  return context.finish(module.functions.run(&context, &call), module.name);
+}
+
+} // namespace rabbet::runtime
