@@ -12,6 +12,7 @@ rabbet_compiler_sources(
   CompiledModel.cpp
   InputShapes.cpp
   Module.cpp
+  Offloads.cpp
   Pipelines.cpp
   Precision/Builds.cpp
   Precision/Calibration.cpp

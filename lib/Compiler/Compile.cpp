@@ -1,5 +1,6 @@
 #include "rabbet/Compiler/Compile.h"
 
+#include "Offloads.h"
 #include "Precision/Calibration.h"
 #include "Precision/Plan.h"
 #include "mlir/IR/AttrTypeSubElements.h"
@@ -106,6 +107,8 @@ Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
       if (Error error = getRemainingSteps(pipeline, module).moveInto(pipeline))
         return error;
   }
+  if (Error error = addPlacementSteps(module, options, pipeline))
+    return error;
   // Each goes right after simplification, so layouts end up first.
   if (Error error = precision::addSteps(options, pipeline))
     return error;
@@ -254,6 +257,9 @@ Expected<CompiledModel> compile(Module module, const CompileOptions &options,
   if (model)
     if (Error error = dumper->finish(plan->targets, *model))
       return error;
+  if (model && !options.dumpOffloads.empty())
+    model->dumps["offloads"] =
+        describeOffloads(model->getDescription(), plan->targets);
   return model;
 }
 

@@ -6,6 +6,7 @@
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Target/CompileRegions.h"
 #include "rabbet/Target/ModuleTargets.h"
+#include "rabbet/Target/Placement.h"
 #include "rabbet/Target/TargetParser.h"
 
 using namespace mlir;
@@ -27,6 +28,12 @@ Expected<Pipeline> getStandardPipeline(const Registry &registry,
   if (includes(Stage::Graph)) {
     pipeline.push_back({.pass = "graph-simplify", .level = 1});
     addHook(Hook::BeforePartition);
+    if (llvm::any_of(targets, [](const Target &target) {
+          return target.getKind().codegen.has_value();
+        })) {
+      pipeline.push_back({.pass = placePassName.str()});
+      pipeline.push_back({.pass = partitionPassName.str()});
+    }
     addHook(Hook::AfterPartition);
     addHook(Hook::Graph);
     pipeline.push_back({.pass = "graph-fuse", .level = 1});

@@ -16,6 +16,7 @@
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Target/CompileRegions.h"
 #include "rabbet/Target/ModuleTargets.h"
+#include "rabbet/Target/Placement.h"
 
 #include <dlfcn.h>
 
@@ -50,6 +51,8 @@ Registry::Registry() {
   cantFail(passes.addPass([this] { return createSetTargetsPass(targets); }));
   cantFail(
       passes.addPass([this] { return createCompileRegionsPass(targets); }));
+  cantFail(passes.addPass([this] { return createPlacePass(targets); }));
+  cantFail(passes.addPass([this] { return createPartitionPass(targets); }));
   addBackends(passes, targets);
   addNamedPipelines(*this);
 }

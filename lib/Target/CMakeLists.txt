@@ -3,6 +3,11 @@ rabbet_compiler_sources(
   CompileRegions.cpp
   MixedPrecision.cpp
   ModuleTargets.cpp
+  Placement/Merge.cpp
+  Placement/Outline.cpp
+  Placement/Passes.cpp
+  Placement/Placer.cpp
+  Placement/Wishes.cpp
   Target.cpp
   TargetKind.cpp
   TargetParser.cpp

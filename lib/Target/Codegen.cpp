@@ -28,7 +28,8 @@ std::vector<Unit> getUnits(func::FuncOp function) {
 }
 
 bool isOffloaded(func::FuncOp function) {
-  return function.isPrivate() && function->hasAttr(tir::targetAttrName);
+  return function.isPrivate() &&
+         function->hasAttrOfType<tir::TargetAttr>(tir::targetAttrName);
 }
 
 SmallVector<func::FuncOp> getRegions(ModuleOp module, StringRef kind) {
@@ -37,6 +38,17 @@ SmallVector<func::FuncOp> getRegions(ModuleOp module, StringRef kind) {
         return isOffloaded(function) &&
                tir::getTarget(function).getKind() == kind;
       });
+}
+
+OpList getFunctionsFor(Operation *root, StringRef kind) {
+  OpList functions;
+  root->walk<WalkOrder::PreOrder>([&](func::FuncOp function) {
+    if (kind ==
+        (isOffloaded(function) ? tir::getTarget(function).getKind() : ""))
+      functions.push_back(function);
+    return WalkResult::skip();
+  });
+  return functions;
 }
 
 } // namespace rabbet

@@ -69,8 +69,12 @@ void addMixedPrecision(TargetKind &kind) {
     return resolve ? resolve(target) : Error::success();
   };
   kind.hooks.emplace(Hook::Graph, [](const Target &target, Pipeline &steps) {
-    if (MixedPrecision asked = getMixedPrecision(target); asked.enabled)
-      steps.push_back(asked.getStep());
+    MixedPrecision asked = getMixedPrecision(target);
+    if (!asked.enabled)
+      return;
+    steps.push_back(asked.getStep());
+    if (target.getKind().codegen)
+      steps.back().options["target"] = target.getKind().name;
   });
 }
 

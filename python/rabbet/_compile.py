@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
@@ -71,7 +72,7 @@ class Module:
         **options: object,
     ) -> "Module":
         """Runs the standard pipeline as far as kernels with planned memory."""
-        for keyword in ("pass_pipeline", "dump_code"):
+        for keyword in ("pass_pipeline", "dump_code", "dump_offloads"):
             if keyword in options:
                 raise TypeError(f"to_tir has no keyword '{keyword}'; compile has")
         context = _context(opt_level, required_passes, disabled_passes, config, instruments)
@@ -145,6 +146,10 @@ def compile(
         artifact, dumps = call.compile()
     compiled = from_compiler(artifact, threads)
     compiled.dumps.update(dumps)
+    if options.get("dump_offloads") == "-":
+        print(dumps["offloads"], end="")
+    elif path := options.get("dump_offloads"):
+        Path(as_text(path)).write_text(dumps["offloads"], "utf-8", "surrogateescape")
     return compiled
 
 

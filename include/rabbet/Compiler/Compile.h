@@ -22,6 +22,13 @@ struct CompileOptions {
   std::string target = {};
   std::vector<TargetOverride> targetOptions = {};
 
+  /// "SELECTOR=TARGET". The last one that matches an op decides.
+  std::vector<std::string> pins = {};
+
+  /// Where the caller means to write the model's "offloads" dump, which is made
+  /// unless this is empty.
+  std::string dumpOffloads = {};
+
   PassContext context = {};
 
   /// Replaces the standard pipeline.

@@ -20,6 +20,7 @@ public:
   llvm::Expected<std::string> serialize() const;
 
   Module &getModule() { return module; }
+  const runtime::Description &getDescription() const { return description; }
 
   /// What `CompileOptions::dumpCode` asked for, by format.
   std::map<std::string, std::string> dumps;

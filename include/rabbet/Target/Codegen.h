@@ -2,7 +2,7 @@
 //
 // `graph-place` offers it ops and `graph-partition` outlines those it took as
 // regions. A region is a private `func.func` of `graph` ops with a
-// `tir.target`. Scalars, splats and sources are inside it. Weights come in as
+// `tir.target`. Scalars and splats are inside it. Weights come in as
 // arguments, until they are bound just before `compile`.
 
 #ifndef RABBET_TARGET_CODEGEN_H
@@ -87,6 +87,10 @@ bool isOffloaded(mlir::func::FuncOp function);
 /// The regions of one kind of target, for its passes after partitioning.
 llvm::SmallVector<mlir::func::FuncOp> getRegions(mlir::ModuleOp module,
                                                  llvm::StringRef kind);
+
+/// What a pass on `root` works on for one kind of target: its regions, or if
+/// `kind` is empty, the host's functions.
+OpList getFunctionsFor(mlir::Operation *root, llvm::StringRef kind = {});
 
 } // namespace rabbet
 

@@ -47,6 +47,19 @@ static Error printPlannedPipeline(Settings &settings) {
   return pipeline.takeError();
 }
 
+static Error writeDumps(const Settings &settings, const CompiledModel &model) {
+  for (const auto &[format, text] : model.dumps) {
+    std::string path = format == "offloads" ? settings.compile.dumpOffloads
+                                            : settings.output + "." + format;
+    if (path == "-")
+      printResult(text);
+    else if (runtime::Status status = runtime::writeFile(path, text);
+             !status.ok())
+      return makeError(status.message);
+  }
+  return Error::success();
+}
+
 static Error runCompile(Settings &settings) {
   if (Error error = checkOperands(settings, settings.printPipeline ? 0 : 1, 1))
     return error;
@@ -54,6 +67,11 @@ static Error runCompile(Settings &settings) {
     return printPlannedPipeline(settings);
   if (settings.output.empty())
     settings.output = "model.rbt";
+  const std::string &dump = settings.compile.dumpOffloads;
+  for (const std::string &path : {settings.operands.front(), settings.output})
+    if (dump != "-" && (dump == path || sys::fs::equivalent(dump, path)))
+      return makeError("--dump-offloads would overwrite '" + path +
+                       "'; give it a file of its own, or -");
 
   Expected<Module> module = loadModel(settings);
   if (!module)
@@ -62,11 +80,8 @@ static Error runCompile(Settings &settings) {
   if (!model)
     return model.takeError();
   printResult(model->calibrationReport);
-  for (const auto &[format, text] : model->dumps)
-    if (runtime::Status status =
-            runtime::writeFile(settings.output + "." + format, text);
-        !status.ok())
-      return makeError(status.message);
+  if (Error error = writeDumps(settings, *model))
+    return error;
   return model->write(settings.output);
 }
 

@@ -59,7 +59,7 @@ static Error addEntries(const std::string &key, const json::Value &value,
 static bool isCommaList(StringRef key, const json::Value &value) {
   const json::Array *array = value.getAsArray();
   return array && !array->empty() && all_of(*array, getScalarText) &&
-         key != "pass-config" && key != "load-plugin";
+         key != "pass-config" && key != "load-plugin" && key != "place";
 }
 
 static Error readEntries(const json::Object &object,

@@ -121,16 +121,32 @@ FlagGroup SettingsParser::getModelFlags() {
          "also write OUTPUT.FORMAT for each of graph, tir and the "
          "formats that `rabbet targets` lists",
          appendItems(settings.compile.dumpCode)});
+  if (tool == Tool::Compile)
+    group.flags.push_back({"dump-offloads", Arity::Value, "FILE|-",
+                           "write each node's target, and the reason",
+                           store(settings.compile.dumpOffloads)});
   return group;
 }
 
 FlagGroup SettingsParser::getTargetFlags() {
+  auto addPin = [this](StringRef text) -> Error {
+    auto [selector, target] = text.rsplit('=');
+    if (selector.empty() || target.empty())
+      return make_error<UsageError>("expected SELECTOR=TARGET, not '" + text +
+                                    "'");
+    settings.compile.pins.push_back(text.str());
+    return Error::success();
+  };
   FlagGroup group{
       "target",
       {{"target", Arity::Value, "TARGETS",
         "libraries, device and host, each as KIND -OPTION=VALUE..., with "
         "commas between; or JSON (this machine)",
-        store(settings.compile.target)}}};
+        store(settings.compile.target)},
+       {"place", Arity::Value, "SELECTOR=TARGET",
+        "pin an op, or a glob on node names and module scopes, to a target; "
+        "repeatable",
+        addPin}}};
   for (const TargetKind &kind : settings.registry->targets.getKinds()) {
     for (const TargetOption &option : kind.options) {
       auto set = [this, &kind, &option](StringRef value) {

@@ -5,6 +5,7 @@
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Target/Placement.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
@@ -51,13 +52,30 @@ static bool sumsWiderThanAsked(Operation *op) {
   return asked && asked.getValue().isF16();
 }
 
-static std::string getReason(func::FuncOp function, const Witness &witness) {
-  std::string reason = "the host is the only target";
-  if (auto reasons = function->getAttrOfType<DictionaryAttr>(
-          graph::precisionReasonsAttrName))
-    if (auto precision = reasons.getAs<StringAttr>(witness.node.name))
-      reason += "; " + precision.str();
-  if (sumsWiderThanAsked(witness.op))
+/// From the witness's own function, or else from the model, which may have had
+/// the node before it was partitioned. Null if neither has one.
+static StringAttr findReason(func::FuncOp model, const Witness &witness,
+                             StringRef attribute) {
+  for (func::FuncOp owner :
+       {witness.op->getParentOfType<func::FuncOp>(), model})
+    if (auto reasons = owner->getAttrOfType<DictionaryAttr>(attribute))
+      if (auto reason = reasons.getAs<StringAttr>(witness.node.name))
+        return reason;
+  return {};
+}
+
+static std::string getReason(func::FuncOp model, const Witness &witness) {
+  auto targets =
+      model->getParentOp()->getAttrOfType<ArrayAttr>(tir::targetsAttrName);
+  std::string reason = targets && targets.size() > 1
+                           ? "it was offered to no other target"
+                           : onlyTargetReason.str();
+  if (auto placed = findReason(model, witness, placementReasonsAttrName))
+    reason = placed.str();
+  if (auto typed = findReason(model, witness, graph::precisionReasonsAttrName))
+    reason += "; " + typed.str();
+  if (sumsWiderThanAsked(witness.op) &&
+      witness.op->getParentOfType<func::FuncOp>() == model)
     reason += "; it accumulates in float32, wider than asked";
   return reason;
 }
@@ -77,7 +95,7 @@ ArrayAttr rabbet::reportNodes(func::FuncOp function) {
   DenseMap<Value, StringRef> layouts;
   DenseSet<Value> constants;
   llvm::MapVector<StringRef, Witness> witnesses;
-  function.walk([&](Operation *op) {
+  auto visit = [&](Operation *op) {
     if (isa<graph::YieldOp>(op)) {
       Value result = op->getParentOp()->getResult(0);
       StringRef layout = layouts.lookup(op->getOperand(0));
@@ -101,12 +119,29 @@ ArrayAttr rabbet::reportNodes(func::FuncOp function) {
       if (Witness &best = witnesses[node.name];
           graph::getSpeakingWeight(op) > best.weight)
         best = {node, op, graph::getSpeakingWeight(op)};
+  };
+  SymbolTable symbols(function->getParentOp());
+  function.walk([&](Operation *op) {
+    auto call = dyn_cast<func::CallOp>(op);
+    auto region =
+        call ? symbols.lookup<func::FuncOp>(call.getCallee()) : nullptr;
+    if (!region || region.isExternal())
+      return visit(op);
+    auto passLayouts = [&](ValueRange from, ValueRange to) {
+      for (auto [source, destination] : llvm::zip(from, to))
+        if (StringRef layout = layouts.lookup(source); !layout.empty())
+          layouts[destination] = layout;
+    };
+    passLayouts(call.getOperands(), region.getArguments());
+    region.walk(visit);
+    passLayouts(region.front().getTerminator()->getOperands(),
+                call.getResults());
   });
 
   Builder builder(function);
-  tir::TargetAttr target = tir::getTarget(function);
   SmallVector<Attribute> report;
   for (const Witness &witness : witnesses.values()) {
+    tir::TargetAttr target = tir::getTarget(witness.op);
     Value result = witness.op->getResult(0);
     StringRef layout = layouts.lookup(result);
     auto entry = [&](StringRef key, StringRef text) {

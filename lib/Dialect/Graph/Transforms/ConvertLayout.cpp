@@ -6,6 +6,7 @@
 
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
 #include "rabbet/Dialect/Graph/Transforms/Rewriting.h"
+#include "rabbet/Target/Codegen.h"
 
 using namespace mlir;
 
@@ -155,7 +156,7 @@ static void locateConversions(Operation *root) {
     if (!isa<TransposeOp, ReshapeOp>(op) || !isa<UnknownLoc>(op->getLoc()))
       return;
     Value input = op->getOperand(0);
-    if (input.getDefiningOp() && !constants.isConstant(input))
+    if (input.getDefiningOp<ShapeOpInterface>() && !constants.isConstant(input))
       op->setLoc(input.getLoc());
     if (isa<UnknownLoc>(op->getLoc()))
       unnamed.push_back(op);
@@ -180,9 +181,18 @@ struct ConvertLayoutPass : impl::ConvertLayoutPassBase<ConvertLayoutPass> {
   }
 
   void runOnOperation() override {
-    LayoutConverter converter;
     SmallVector<bool> matched(requests.size());
-    getOperation()->walk([&](Operation *op) {
+    for (Operation *function : getFunctionsFor(getOperation(), target))
+      convert(function, matched);
+    for (auto [request, wasMatched] : llvm::zip(requests, matched))
+      if (std::string reason = request.explainMiss();
+          pin && !wasMatched && !reason.empty())
+        emitWarning(UnknownLoc::get(&getContext()), reason);
+  }
+
+  void convert(Operation *function, MutableArrayRef<bool> matched) {
+    LayoutConverter converter;
+    function->walk([&](Operation *op) {
       auto named = dyn_cast<NamedLayoutOpInterface>(op);
       const LayoutRequest *request = named ? choose(named, matched) : nullptr;
       Operation *converted = nullptr;
@@ -193,13 +203,8 @@ struct ConvertLayoutPass : impl::ConvertLayoutPassBase<ConvertLayoutPass> {
       if (named && converted && pin)
         cast<NamedLayoutOpInterface>(converted).setLayoutPinned(true);
     });
-    Rewrites(&getContext()).apply(getOperation());
-    locateConversions(getOperation());
-
-    for (auto [request, wasMatched] : llvm::zip(requests, matched))
-      if (std::string reason = request.explainMiss();
-          pin && !wasMatched && !reason.empty())
-        emitWarning(UnknownLoc::get(&getContext()), reason);
+    Rewrites(&getContext()).apply(function);
+    locateConversions(function);
   }
 
   /// The last request that matches wins, as with repeated flags.

@@ -6,6 +6,7 @@
 #include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
+#include "rabbet/Target/Codegen.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <deque>
@@ -272,8 +273,8 @@ private:
 
 struct GraphFuse : rabbet::graph::impl::GraphFuseBase<GraphFuse> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      for (Block &block : function.getBody())
+    for (Operation *function : rabbet::getFunctionsFor(getOperation()))
+      for (Block &block : function->getRegion(0))
         Fuser(block).run();
   }
 };

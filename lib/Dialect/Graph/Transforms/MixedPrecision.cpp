@@ -9,6 +9,7 @@
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Target/Codegen.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -35,7 +36,8 @@ public:
     }
     Value &narrowed = shared[value];
     if (!narrowed) {
-      bool isComputed = value.getDefiningOp() && !constants.isConstant(value);
+      bool isComputed = value.getDefiningOp<ShapeOpInterface>() &&
+                        !constants.isConstant(value);
       builder.setInsertionPointAfterValue(value);
       narrowed =
           buildAs<CastOp>(builder, isComputed ? value.getLoc() : user->getLoc(),
@@ -152,7 +154,8 @@ struct MixedPrecisionPass : impl::MixedPrecisionPassBase<MixedPrecisionPass> {
     if (accumulationType == "float16")
       accumulation = TypeAttr::get(Float16Type::get(&getContext()));
 
-    for (auto function : getOperation().getOps<func::FuncOp>()) {
+    for (Operation *op : getFunctionsFor(getOperation(), target)) {
+      auto function = cast<func::FuncOp>(op);
       PrecisionChoices choices = choosePrecision(function, request);
       recordReasons(function, choices);
       Casts casts(request.lowType);

@@ -1,6 +1,7 @@
 #include "Simplify.h"
 
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
+#include "rabbet/Target/Codegen.h"
 
 namespace rabbet::graph {
 
@@ -10,19 +11,24 @@ namespace rabbet::graph {
 namespace {
 struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
+    for (mlir::Operation *function : getFunctionsFor(getOperation()))
+      simplify(function);
+  }
+
+  void simplify(mlir::Operation *function) {
     Rewrites rewrites(&getContext());
     addArithmeticPatterns(rewrites);
     addBroadcastPatterns(rewrites);
     addMovementPatterns(rewrites);
     addActivationRecognition(rewrites);
     addNormRecognition(rewrites);
-    rewrites.apply(getOperation());
+    rewrites.apply(function);
 
     // Attention takes in all that it can see, so it waits for a settled graph.
     addAttentionRecognition(rewrites);
     addWeightPatterns(rewrites);
     addLateArithmeticPatterns(rewrites);
-    rewrites.apply(getOperation());
+    rewrites.apply(function);
   }
 };
 } // namespace

@@ -32,6 +32,8 @@ def ConvertLayoutPass : Pass<"graph-convert-layout"> {
       "DATA[:KERNEL], one for all ops or one for each (default: NHWC)">,
     ListOption<"ops", "ops", "std::string",
       "The ops that take the layouts (default: all that can)">,
+    Option<"target", "target", "std::string", "",
+      "Work on this kind's regions, and not on the host's functions">,
     Option<"pin", "pin", "bool", "false",
       "The user chose these layouts: runs without this option leave them alone">
   ];
@@ -56,6 +58,8 @@ def MixedPrecisionPass : Pass<"graph-mixed-precision", "::mlir::ModuleOp"> {
       "The type of the sums of contractions: float32 or float16">,
     ListOption<"ops", "ops", "std::string",
       "The ops that are forced low (default: conv and matmul)">,
+    Option<"target", "target", "std::string", "",
+      "Work on this kind's regions, and not on the host's functions">,
     ListOption<"keep", "keep", "std::string",
       "Ops, or globs on node names and module scopes, that stay wide">,
     ListOption<"planned", "planned", "std::string",
