@@ -92,6 +92,10 @@ def test_layout_serves_any_rank_and_symbolic_sizes(rank, layout):
     )
 
 
+# The shape on record for a step within a formula, so that no later op picks it.
+UNSHARED = [0]
+
+
 class RandomGraph:
     """A graph of ops on images, each reading the last result and perhaps an earlier one."""
 
@@ -160,7 +164,7 @@ class RandomGraph:
 
     def centre(self):
         whole, axes = self.last, self.pick([1], [2, 3], [1, 3])
-        self.add(f"{self.pick('ReduceMean', 'ReduceMax')}<axes={axes}>", shape=[0])
+        self.add(f"{self.pick('ReduceMean', 'ReduceMax')}<axes={axes}>", shape=UNSHARED)
         self.add("Sub", whole, shape=self.shapes[whole])
 
     def softmax(self):
@@ -177,9 +181,9 @@ class RandomGraph:
 
     def shuffle(self):
         n, c, h, w = shape = self.shape
-        self.add("Reshape", self.constant(i64([n, 2 - c % 2, -1, h, w])))
+        self.add("Reshape", self.constant(i64([n, 2 - c % 2, -1, h, w])), shape=UNSHARED)
         self.add("Transpose<perm=[0,2,1,3,4]>")
-        self.add("Reshape", self.constant(i64(shape)))
+        self.add("Reshape", self.constant(i64(shape)), shape=shape)
 
     def grow(self, steps):
         kinds = [self.conv, self.pool, self.scale, self.join, self.pad, self.slice, self.centre]
