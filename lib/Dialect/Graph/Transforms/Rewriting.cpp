@@ -3,6 +3,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -41,13 +42,39 @@ struct Bookkeeper : RewriterBase::Listener {
       Operation *heir = value.getDefiningOp();
       // A literal is shared by unrelated nodes, and runs none of them.
       if (heir && !isa<ConstantOp>(heir))
-        heir->setLoc(
-            FusedLoc::get(op->getContext(), {heir->getLoc(), op->getLoc()}));
+        inherited[heir].push_back(op->getLoc());
+    }
+    if (!isMerging)
+      fuseLocations();
+  }
+
+  void notifyOperationErased(Operation *op) override {
+    constants.forget(op);
+    inherited.erase(op);
+  }
+
+  /// Fuses locations only at the end: an op can take the place of thousands,
+  /// and a new location for each would take quadratic time.
+  bool mergeEqualOps(Operation *root) {
+    IRRewriter rewriter(root->getContext(), this);
+    DominanceInfo dominance(root);
+    bool changed = false;
+    llvm::SaveAndRestore merging(isMerging, true);
+    eliminateCommonSubExpressions(rewriter, dominance, root, &changed);
+    fuseLocations();
+    return changed;
+  }
+
+  void fuseLocations() {
+    for (auto &[heir, locations] : std::exchange(inherited, Inherited())) {
+      locations.insert(locations.begin(), heir->getLoc());
+      heir->setLoc(FusedLoc::get(heir->getContext(), locations));
     }
   }
 
-  void notifyOperationErased(Operation *op) override { constants.forget(op); }
-
+  using Inherited = llvm::SmallDenseMap<Operation *, SmallVector<Location>>;
+  Inherited inherited;
+  bool isMerging = false;
   ConstantQuery constants;
 };
 } // namespace
@@ -72,19 +99,12 @@ void Rewrites::apply(Operation *root) const {
   config.setUseTopDownTraversal()
       .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
       .setListener(&bookkeeper);
-  IRRewriter rewriter(context, &bookkeeper);
-  auto mergeEqualOps = [&] {
-    DominanceInfo dominance(root);
-    bool changed = false;
-    eliminateCommonSubExpressions(rewriter, dominance, root, &changed);
-    return changed;
-  };
   // Patterns compare values, and count their uses, so merging comes first.
-  mergeEqualOps();
+  bookkeeper.mergeEqualOps(root);
   do {
     // Stopping short of a fixed point leaves a graph that is still right.
     (void)applyPatternsGreedily(root, frozen, config);
-  } while (mergeEqualOps());
+  } while (bookkeeper.mergeEqualOps(root));
 }
 
 static void collectLocations(Value value, DenseSet<Value> &seen,
