@@ -2,6 +2,7 @@
 
 #include "rabbet/Backend/CPU/Passes.h"
 #include "rabbet/Backend/CPU/TargetKind.h"
+#include "rabbet/Backend/DNNL/TargetKind.h"
 
 void rabbet::registerBackendPasses() { cpu::registerCPUPasses(); }
 
@@ -10,4 +11,5 @@ void rabbet::addBackends(PassTable &passes, TargetRegistry &targets) {
 #include "rabbet/Backend/CPU/PassNames.inc"
   });
   cantFail(targets.add(cpu::getTargetKind()));
+  cantFail(targets.add(onednn::getTargetKind()));
 }

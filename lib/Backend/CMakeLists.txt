@@ -1,3 +1,4 @@
 rabbet_compiler_sources(Backends.cpp)
 
 add_subdirectory(CPU)
+add_subdirectory(DNNL)

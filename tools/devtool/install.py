@@ -58,7 +58,7 @@ def install_python_packages(venv: Path, name: str) -> Path:
     missing = [
         package
         for package in requirements(name)
-        if package.lower().replace("-", "_").replace("==", "-") not in installed
+        if package.partition(";")[0].lower().replace("-", "_").replace("==", "-") not in installed
     ]
     if missing:
         say(f"Installing with pip, in {venv}: {' '.join(missing)}")

@@ -20,3 +20,6 @@ set_target_properties(rabbet PROPERTIES
 if(TARGET rabbet-compiler)
   add_dependencies(rabbet rabbet-compiler)
 endif()
+if(TARGET rabbet-module-dnnl)
+  add_dependencies(rabbet rabbet-module-dnnl)
+endif()

@@ -1,0 +1,3 @@
+rabbet_compiler_sources(Compile.cpp Support.cpp TargetKind.cpp)
+
+add_subdirectory(Runtime)

@@ -1,0 +1,29 @@
+# pip puts oneDNN at the top of the Python environment.
+cmake_path(GET Python_EXECUTABLE PARENT_PATH python_bin)
+find_package(dnnl 3.2 CONFIG QUIET HINTS ${python_bin}/..)
+if(NOT dnnl_FOUND OR NOT DNNL_CPU_RUNTIME STREQUAL "OMP")
+  message(WARNING "Found no oneDNN 3 on OpenMP, so the dnnl runtime module is "
+    "left out: models compile for dnnl, but do not run. To get it, run "
+    "`pip install onednn-devel-cpu-gomp`, or set dnnl_DIR.")
+  return()
+endif()
+
+# It names no OpenMP library, so that it uses the one that oneDNN brings.
+add_library(rabbet-module-dnnl MODULE
+  ExactLoops.cpp
+  Module.cpp
+  Plan.cpp
+  PlanBuilder.cpp
+  PostOps.cpp
+  Primitives.cpp
+  Team.cpp)
+set_target_properties(rabbet-module-dnnl PROPERTIES
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  INSTALL_RPATH_USE_LINK_PATH ON)
+target_include_directories(rabbet-module-dnnl PRIVATE
+  ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(rabbet-module-dnnl PRIVATE DNNL::dnnl)
+# The time is spent inside oneDNN.
+target_compile_options(rabbet-module-dnnl PRIVATE $<$<CONFIG:Release>:-O1>)
+install(TARGETS rabbet-module-dnnl DESTINATION lib)

@@ -1,0 +1,182 @@
+// The primitive of each kind of step.
+
+#include "PlanBuilder.h"
+
+#include <cmath>
+
+using dnnl::algorithm;
+
+namespace rabbet::onednn {
+
+static constexpr auto inference = dnnl::prop_kind::forward_inference;
+
+PlanBuilder::Value PlanBuilder::addConv(PostOps &postOps) {
+  Value input = values[step->inputs[0]], kernel = values[step->inputs[1]];
+  if (step->groups > 1) {
+    Dims dims = kernel.getDims();
+    dims[0] /= step->groups;
+    dims.insert(dims.begin(), step->groups);
+    kernel = reshape(kernel, dims);
+  }
+  Dims gaps = step->dilations;
+  for (int64_t &gap : gaps)
+    --gap;
+
+  Arguments arguments = {{DNNL_ARG_SRC, input}, {DNNL_ARG_WEIGHTS, kernel}};
+  takePerChannel(postOps, PostOp::Kind::Add, 1, arguments, DNNL_ARG_BIAS);
+  Desc bias = arguments.contains(DNNL_ARG_BIAS) ? arguments[DNNL_ARG_BIAS].desc
+                                                : Desc();
+  auto describe = [&](const dnnl::primitive_attr &attributes) {
+    return dnnl::convolution_forward::primitive_desc(
+        engine, inference, algorithm::convolution_direct,
+        getAnyDesc(input.getDims()), getAnyDesc(kernel.getDims()), bias,
+        getAnyDesc(getDims(step->result)), step->strides, gaps,
+        evaluate(step->low), evaluate(step->high), attributes,
+        /*allow_empty=*/true);
+  };
+  return addFused("convolution", describe, arguments, postOps, 1);
+}
+
+/// Unlike oneDNN's matmul, its inner product takes packed weights on every CPU.
+PlanBuilder::Value PlanBuilder::addInnerProduct(PostOps &postOps) {
+  Value lhs = values[step->inputs[0]], rhs = values[step->inputs[1]];
+  Dims dims = getDims(step->result);
+  int64_t columns = dims.back(), rows = countElements(dims) / columns;
+  lhs = reshape(lhs, {rows, lhs.getDims().back()});
+  rhs.desc = rhs.desc.permute_axes({1, 0});
+
+  Arguments arguments = {{DNNL_ARG_SRC, lhs}, {DNNL_ARG_WEIGHTS, rhs}};
+  size_t lastAxis = dims.size() - 1;
+  takePerChannel(postOps, PostOp::Kind::Add, lastAxis, arguments,
+                 DNNL_ARG_BIAS);
+  Desc bias = arguments.contains(DNNL_ARG_BIAS) ? arguments[DNNL_ARG_BIAS].desc
+                                                : Desc();
+  auto describe = [&](const dnnl::primitive_attr &attributes) {
+    return dnnl::inner_product_forward::primitive_desc(
+        engine, inference, lhs.desc, getAnyDesc(rhs.getDims()), bias,
+        getPlainDesc({rows, columns}), attributes, /*allow_empty=*/true);
+  };
+  return reshape(addFused("matmul", describe, arguments, postOps, lastAxis),
+                 dims);
+}
+
+PlanBuilder::Value PlanBuilder::addBatchedMatmul(PostOps &postOps) {
+  Value lhs = values[step->inputs[0]], rhs = values[step->inputs[1]];
+  auto describe = [&](const dnnl::primitive_attr &attributes) {
+    return dnnl::matmul::primitive_desc(
+        engine, getPlainDesc(lhs.getDims()), getPlainDesc(rhs.getDims()),
+        getPlainDesc(getDims(step->result)), attributes, /*allow_empty=*/true);
+  };
+  return addFused("matmul", describe,
+                  {{DNNL_ARG_SRC, lhs}, {DNNL_ARG_WEIGHTS, rhs}}, postOps,
+                  std::nullopt);
+}
+
+PlanBuilder::Value PlanBuilder::addPool() {
+  Value value = values[step->inputs[0]];
+  Dims dims = getDims(step->result), window = evaluate(step->window),
+       low = evaluate(step->low);
+  bool isMax = step->kind == Step::Kind::MaxPool;
+  if (isMax && exact) {
+    for (size_t axis = 0; axis < window.size(); ++axis) {
+      Dims before = value.getDims(), after = before;
+      after[axis + 2] = dims[axis + 2];
+      value =
+          addLoop(getMaxPoolLoop(before, axis + 2, after[axis + 2],
+                                 window[axis], step->strides[axis], low[axis]),
+                  value, after);
+    }
+    return value;
+  }
+
+  algorithm kind = step->kind == Step::Kind::AveragePool
+                       ? algorithm::pooling_avg_exclude_padding
+                       : algorithm::pooling_avg_include_padding;
+  dnnl::pooling_forward::primitive_desc pool(
+      engine, inference, isMax ? algorithm::pooling_max : kind, value.desc,
+      getAnyDesc(dims), step->strides, window, Dims(window.size(), 0), low,
+      evaluate(step->high), getAttributes());
+  return addPrimitive("pooling", pool, {{DNNL_ARG_SRC, value}}, isMax);
+}
+
+PlanBuilder::Value PlanBuilder::addSoftmax() {
+  Value input = values[step->inputs[0]];
+  Dims dims = input.getDims();
+  if (exact)
+    return addLoop(
+        getSoftmaxLoop(step->kind == Step::Kind::GuardedSoftmax, dims), input,
+        dims);
+  input = reshape(input, {countElements(dims) / dims.back(), dims.back()});
+  dnnl::softmax_forward::primitive_desc softmax(
+      engine, inference, algorithm::softmax_accurate, input.desc, input.desc, 1,
+      getAttributes());
+  return reshape(addPrimitive("softmax", softmax, {{DNNL_ARG_SRC, input}},
+                              /*mayLoseNaN=*/true),
+                 dims);
+}
+
+PlanBuilder::Value PlanBuilder::addNorm(PostOps &postOps) {
+  Dims dims = getDims(step->result);
+  Value input = reshape(values[step->inputs[0]],
+                        {countElements(dims) / dims.back(), dims.back()});
+  Arguments arguments = {{DNNL_ARG_SRC, input}};
+  takePerChannel(postOps, PostOp::Kind::Mul, dims.size() - 1, arguments,
+                 DNNL_ARG_SCALE);
+  takePerChannel(postOps, PostOp::Kind::Add, dims.size() - 1, arguments,
+                 DNNL_ARG_SHIFT);
+  auto flags = dnnl::normalization_flags::none;
+  if (arguments.contains(DNNL_ARG_SCALE))
+    flags |= dnnl::normalization_flags::use_scale;
+  if (arguments.contains(DNNL_ARG_SHIFT))
+    flags |= dnnl::normalization_flags::use_shift;
+  dnnl::layer_normalization_forward::primitive_desc norm(
+      engine, inference, input.desc, input.desc, step->epsilon, flags,
+      getAttributes());
+  return reshape(addPrimitive("norm", norm, arguments), dims);
+}
+
+/// What a step makes of no elements, for which oneDNN would write nothing.
+static float getEmptyResult(Step::Kind kind) {
+  if (kind == Step::Kind::MaxPool)
+    return -INFINITY;
+  return kind == Step::Kind::AveragePool ? NAN : 0;
+}
+
+PlanBuilder::Value PlanBuilder::addStep(PostOps &postOps) {
+  Value input = values[step->inputs[0]];
+  Dims dims = getDims(step->result);
+  if (countElements(input.getDims()) == 0)
+    return addLoop(getFillLoop(getEmptyResult(step->kind), dims), input, dims);
+
+  switch (step->kind) {
+  case Step::Kind::Elementwise:
+    return input;
+  case Step::Kind::Reshape:
+    return reshape(input, dims);
+  case Step::Kind::Transpose: {
+    // oneDNN asks where each axis goes, not where it comes from.
+    std::vector<int> places(dims.size());
+    for (size_t axis = 0; axis < step->permutation.size(); ++axis)
+      places[step->permutation[axis]] = axis;
+    return {input.buffer, input.desc.permute_axes(places)};
+  }
+  case Step::Kind::Conv:
+    return addConv(postOps);
+  case Step::Kind::Matmul:
+    return values[step->inputs[1]].getDims().size() == 2
+               ? addInnerProduct(postOps)
+               : addBatchedMatmul(postOps);
+  case Step::Kind::MaxPool:
+  case Step::Kind::AveragePool:
+  case Step::Kind::PaddedAveragePool:
+    return addPool();
+  case Step::Kind::Softmax:
+  case Step::Kind::GuardedSoftmax:
+    return addSoftmax();
+  case Step::Kind::Norm:
+    return addNorm(postOps);
+  }
+  throw std::runtime_error("a step is of an unknown kind");
+}
+
+} // namespace rabbet::onednn
