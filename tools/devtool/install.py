@@ -43,7 +43,11 @@ def install_system_packages(name: str) -> None:
     apt = [*([] if root else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
     # An unrelated source that is broken fails the update; the install tells if that matters.
     subprocess.run([*apt, "update"], check=False)
-    run(*apt, "install", "--yes", "--no-install-recommends", *missing, capture=True)
+    try:
+        run(*apt, "install", "--yes", "--no-install-recommends", *missing, capture=True)
+    except DevError as error:
+        hint = "On Debian 12, LLVM 22 is in bookworm-security, which must be among apt's sources."
+        raise DevError(f"{error}\n{hint}") from None
 
 
 def install_python_packages(venv: Path, name: str) -> Path:
