@@ -169,6 +169,12 @@ def test_verify_names_the_first_node_past_the_limit():
     verify(model, samples[0], "--mixed-precision", "--max-error", "1")
 
 
+def test_verify_passes_an_error_that_fades_before_the_outputs():
+    inputs = {"x": f32([[1.0004]]), "t": f32(1)}
+    model = make_model("h = MatMul(x, w)  d = Sub(h, t)  y = Exp(d)", inputs, {"w": f32([[1]])})
+    assert "node 'Sub_d'" in verify(model, inputs, "--mixed-precision")
+
+
 def test_verify_names_a_nan():
     """In float16 the input rounds to just below the threshold."""
     inputs = {"x": f32([[1.0004]]), "t": f32(1.0002)}

@@ -113,7 +113,7 @@ def test_warning(flags, message):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--mixed-precision --mixed-precision-ops matmull", "did you mean 'matmul'? Choices: "),
+        ("--mixed-precision --mixed-precision-ops nn.dens", "mean 'nn.dense'? Choices: "),
         ("--mixed-precision-calculation-type half", "Choices: float16, bfloat16, float32"),
         ("--mixed-precision --mixed-precision-acc-type int8", "Choices: float32, float16"),
         ("--target-llvm-mixed-precision-acc-type int8", "Choices: float32, float16"),

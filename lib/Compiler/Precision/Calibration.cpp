@@ -17,7 +17,7 @@ namespace rabbet::precision {
 
 /// Once a choice is within the budget, a smaller one is sought only until the
 /// search has made this many builds.
-static constexpr int maxSearchBuilds = 6;
+static constexpr int maxSearchBuilds = 5;
 
 /// The reference's outputs are kept up to this size, and computed anew beyond.
 static constexpr size_t maxCachedBytes = 256 << 20;
@@ -71,7 +71,10 @@ public:
 
 private:
   Expected<Tensors> getReference(const Sample &sample);
-  Expected<Trial> measure(std::vector<WideNode> wideNodes);
+  void saveReference(const Sample &sample, const Tensors &outputs);
+  Expected<Trial> measure(std::vector<WideNode> wideNodes,
+                          std::optional<size_t> hardSample = {});
+  Expected<Trial> measure(Build &build, std::optional<size_t> hardSample = {});
   Error recordRanges();
   std::vector<WideNode> addOutOfRange(const Trial &trial, bool sparesFollowers);
   Expected<std::vector<Suspect>> rank(const Trial &trial);
@@ -99,31 +102,41 @@ Expected<Tensors> Calibrator::getReference(const Sample &sample) {
   if (!reference)
     if (Error error = builder.buildPlain().moveInto(reference))
       return error;
-  Expected<Tensors> outputs = reference->run(sample);
-  if (!outputs)
-    return outputs;
-  for (const runtime::TensorView &output : *outputs)
-    cachedBytes += countBytes(output);
-  if (cachedBytes <= maxCachedBytes)
-    cache.try_emplace(sample.path, *outputs);
-  return outputs;
+  return reference->run(sample);
 }
 
-Expected<Trial> Calibrator::measure(std::vector<WideNode> wideNodes) {
-  options.wideNodes = wideNodes;
+void Calibrator::saveReference(const Sample &sample, const Tensors &outputs) {
+  for (const runtime::TensorView &output : outputs)
+    cachedBytes += countBytes(output);
+  if (cachedBytes <= maxCachedBytes)
+    cache.try_emplace(sample.path, outputs);
+}
+
+Expected<Trial> Calibrator::measure(std::vector<WideNode> wideNodes,
+                                    std::optional<size_t> hardSample) {
+  options.wideNodes = std::move(wideNodes);
   Expected<Build> build = builder.build(options);
   if (!build)
     return build.takeError();
-  Trial trial{std::move(wideNodes), build->getLowNodes()};
-  for (auto [index, path] : enumerate(samples)) {
-    Expected<Sample> sample = Sample::read(path);
+  return measure(*build, hardSample);
+}
+
+/// Given a hard sample, it starts there, and gives up once past the budget.
+Expected<Trial> Calibrator::measure(Build &build,
+                                    std::optional<size_t> hardSample) {
+  Trial trial{options.wideNodes, build.getLowNodes()};
+  for (size_t count = 0; count < samples.size(); ++count) {
+    if (hardSample && trial.error > budget)
+      break;
+    size_t index = (hardSample.value_or(0) + count) % samples.size();
+    Expected<Sample> sample = Sample::read(samples[index]);
     if (!sample)
       return sample.takeError();
     Expected<Tensors> wanted = getReference(*sample);
     if (!wanted)
       return wanted.takeError();
     // A run that fails only here, on an index that overflowed, is just wrong.
-    std::optional<Tensors> got = expectedToOptional(build->run(*sample));
+    std::optional<Tensors> got = expectedToOptional(build.run(*sample));
     double error = got ? getError(*got, *wanted) : INFINITY;
     if (error > trial.error) {
       trial.error = error;
@@ -149,6 +162,8 @@ Error Calibrator::recordRanges() {
     for (auto [range, value] :
          zip_equal(ranges, ArrayRef(*outputs).take_back(probes.size())))
       range = std::max(range, getMagnitude(value));
+    outputs->resize(outputs->size() - probes.size());
+    saveReference(*sample, *outputs);
   }
   return Error::success();
 }
@@ -250,7 +265,7 @@ Expected<Trial> Calibrator::search(const Trial &start) {
           {suspect.node, "error",
            formatv("in {0}, it alone makes an error of {1:e2}",
                    start.lowNodes.lookup(suspect.node), suspect.error)});
-    Expected<Trial> trial = measure(std::move(wideNodes));
+    Expected<Trial> trial = measure(std::move(wideNodes), start.worstSample);
     if (!trial)
       return trial;
     lastError = trial->error;
@@ -277,7 +292,7 @@ Expected<Trial> Calibrator::prune(Trial best, size_t settled, int buildLimit) {
   while (doubtful-- > 0) {
     std::vector<WideNode> fewer = best.wideNodes;
     fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(settled + doubtful));
-    Expected<Trial> trial = measure(std::move(fewer));
+    Expected<Trial> trial = measure(std::move(fewer), best.worstSample);
     if (!trial)
       return trial;
     if (trial->error <= budget)
@@ -287,11 +302,16 @@ Expected<Trial> Calibrator::prune(Trial best, size_t settled, int buildLimit) {
 }
 
 Expected<Trial> Calibrator::run() {
-  Trial trial;
-  if (Error error = measure(options.wideNodes).moveInto(trial))
+  // This comes first, so that a target that cannot run here is refused at once.
+  std::optional<Build> first;
+  if (Error error = builder.build(options).moveInto(first))
     return error;
   if (Error error = recordRanges())
     return error;
+  Trial trial;
+  if (Error error = measure(*first).moveInto(trial))
+    return error;
+  first.reset();
   for (bool sparesFollowers : {true, false}) {
     std::vector<WideNode> wideNodes = addOutOfRange(trial, sparesFollowers);
     if (wideNodes.size() > trial.wideNodes.size())

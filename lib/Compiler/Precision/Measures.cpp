@@ -3,6 +3,7 @@
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringRef.h"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -65,7 +66,22 @@ static inline double load(const TensorView &tensor, size_t index) {
                                         : loadOther(tensor, index);
 }
 
+/// Calibration scans every value of a model. Without their signs, floats are
+/// ordered as their bits are.
+static float getSingleMagnitude(ArrayRef<float> elements) {
+  constexpr auto infinity = std::bit_cast<uint32_t>(INFINITY);
+  uint32_t largest = 0;
+  for (float element : elements) {
+    uint32_t bits = std::bit_cast<uint32_t>(element) & INT32_MAX;
+    largest = std::max(largest, bits < infinity ? bits : 0);
+  }
+  return std::bit_cast<float>(largest);
+}
+
 double getMagnitude(const TensorView &tensor) {
+  if (tensor.dtype == DType::Float32)
+    return getSingleMagnitude(
+        {static_cast<const float *>(tensor.data), countElements(tensor)});
   double largest = 0;
   for (size_t index = 0, end = countElements(tensor); index < end; ++index)
     if (double size = std::abs(load(tensor, index));

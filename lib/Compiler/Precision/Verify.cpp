@@ -22,6 +22,17 @@ static double getDefaultLimit(const StringMap<std::string> &lowNodes) {
 }
 
 namespace {
+/// The earliest probe at which something went wrong, on any sample.
+struct Finding {
+  size_t probe = SIZE_MAX;
+  std::string text;
+
+  void note(size_t index, const std::string &what, const Sample &sample) {
+    if (!what.empty() && index < probe)
+      *this = {index, what + ", on '" + sample.path + "'"};
+  }
+};
+
 class Verifier {
 public:
   Error compileBuilds(const Module &module, CompileOptions options);
@@ -40,9 +51,8 @@ private:
   double limit = 0;
   std::string calibrationReport;
 
-  /// The earliest probe that failed on any sample.
-  size_t firstFailed = SIZE_MAX;
-  std::string fault;
+  /// Of any kind; and an overflow or a NaN.
+  Finding first, firstFault;
   double nodeError = 0;
   Difference outputs;
 };
@@ -90,24 +100,26 @@ std::string Verifier::judge(const Difference &difference) const {
 void Verifier::checkNodes(const Sample &sample,
                           ArrayRef<runtime::TensorView> got,
                           ArrayRef<runtime::TensorView> wanted) {
-  for (size_t index = 0; index < std::min(probes.size(), firstFailed);
-       ++index) {
-    if (probes[index].node.empty())
+  for (auto [index, probe] : enumerate(probes)) {
+    if (probe.node.empty())
       continue;
     Difference difference = compare(got[index], wanted[index]);
     std::string found = judge(difference);
+    bool isFault = std::isinf(difference.error);
     // A kernel may compute wider than its type and hide this; another may not.
-    std::string dtype = lowNodes.lookup(probes[index].node);
-    if (std::optional<double> most = getNarrowLimit(dtype))
-      if (double size = getMagnitude(wanted[index]); size > *most)
-        found = formatv("overflow: its result reaches {0:e2}, beyond the "
-                        "range of {1}",
-                        size, dtype);
-    nodeError = std::max(nodeError, difference.error);
-    if (!found.empty()) {
-      firstFailed = index;
-      fault = found + ", on '" + sample.path + "'";
+    std::string dtype = lowNodes.lookup(probe.node);
+    std::optional<double> most = getNarrowLimit(dtype);
+    if (double size = most ? getMagnitude(wanted[index]) : 0;
+        most && size > *most) {
+      found = formatv(
+          "overflow: its result reaches {0:e2}, beyond the range of {1}", size,
+          dtype);
+      isFault = true;
     }
+    nodeError = std::max(nodeError, difference.error);
+    first.note(index, found, sample);
+    if (isFault)
+      firstFault.note(index, found, sample);
   }
 }
 
@@ -128,26 +140,41 @@ Error Verifier::check(const Sample &sample) {
   return Error::success();
 }
 
+/// Deep networks have inner values that err more than their outputs do. That
+/// alone is no failure.
 Verdict Verifier::conclude() const {
   Verdict verdict{calibrationReport, {}};
-  if (fault.empty()) {
+  auto report = [&](StringRef title, const Finding &finding) {
+    const Probe &probe = probes[finding.probe];
+    verdict.report += formatv("{0} node '{1}' ({2}): {3}\n", title, probe.node,
+                              probe.opType, finding.text);
+  };
+  if (first.text.empty())
     verdict.report += formatv("nodes: largest error {0:e2}, within {1:e2}\n",
                               nodeError, limit);
-  } else {
-    const Probe &probe = probes[firstFailed];
-    verdict.report += formatv("first to fail is node '{0}' ({1}): {2}\n",
-                              probe.node, probe.opType, fault);
-    verdict.failure = "the build goes wrong at node '" + probe.node + "'";
-    if (!lowNodes.empty())
-      verdict.failure += "; keep it or the nodes before it wide with "
-                         "--keep-precision, or let --calibration choose";
-  }
-  verdict.report +=
-      std::isinf(outputs.error)
-          ? "outputs: their finite values do not match\n"
-          : formatv("outputs: error {0:e2}\n", outputs.error).str();
-  if (std::string found = judge(outputs); fault.empty() && !found.empty())
-    verdict.failure = "the build goes wrong at an output: " + found;
+  else
+    report("first to stray is", first);
+  if (!firstFault.text.empty() && firstFault.probe != first.probe)
+    report("then", firstFault);
+
+  bool outputsHold = outputs.error <= limit;
+  if (std::isinf(outputs.error))
+    verdict.report += "outputs: their NaNs or infinities do not match\n";
+  else
+    verdict.report +=
+        formatv("outputs: error {0:e2}, {1} {2:e2}\n", outputs.error,
+                outputsHold ? "within" : "past", limit);
+  if (outputsHold && firstFault.text.empty())
+    return verdict;
+
+  const Finding &culprit = outputsHold ? firstFault : first;
+  verdict.failure =
+      culprit.text.empty()
+          ? "the build goes wrong at an output: " + judge(outputs)
+          : "the build goes wrong at node '" + probes[culprit.probe].node + "'";
+  if (!lowNodes.empty())
+    verdict.failure += "; keep the nodes that lead there wide with "
+                       "--keep-precision, or let --calibration choose";
   return verdict;
 }
 
