@@ -89,3 +89,13 @@ def test_winograd_keeps_the_artifact_in_proportion():
     artifact = check(body, {"x0": rand(1, 128, 28, 28)}, weights, outputs=("x4",))
     size = sum(array.nbytes for array in weights.values())
     assert 2 * size < artifact.path.stat().st_size <= 2.5 * size + 1e6
+
+
+@pytest.mark.parametrize("queries", [2, 20])
+def test_guarded_attention_passes_on_a_nan_value(queries):
+    inputs = {"q": rand(queries, 4), "k": rand(4, 3), "v": rand(3, 5), "m": rand(queries, 3)}
+    inputs["m"][0] = -np.inf
+    inputs["v"][1, 2] = np.nan
+    body = """s = MatMul(q, k)  a = Add(s, m)  p = Softmax(a)  n = IsNaN(p)
+              g = Where(n, zero, p)  y = MatMul(g, v)"""
+    check(body, inputs, {"zero": np.float32(0)})

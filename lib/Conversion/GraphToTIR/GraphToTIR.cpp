@@ -5,6 +5,7 @@
 #include "NodeReport.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "rabbet/Conversion/Passes.h"
+#include "rabbet/Dialect/Graph/IR/KeptConditions.h"
 #include "llvm/ADT/StringSet.h"
 
 #include <set>
@@ -65,7 +66,9 @@ public:
         sizes([this](StringRef name) { return getSymbol(name); }) {}
 
   LogicalResult build() {
-    if (failed(bindArguments()))
+    if (failed(bindArguments()) ||
+        failed(graph::forEachKeptCondition(
+            model, std::bind_front(&HostBuilder::emitCheck, this))))
       return failure();
     emitChecks(model);
     ValueRange results = model.front().getTerminator()->getOperands();
@@ -150,23 +153,12 @@ private:
   /// Libraries too get only sizes that have been checked.
   void emitChecks(func::FuncOp function) {
     function.walk([&](Operation *op) {
-      if (auto shaped = dyn_cast<graph::ShapeOpInterface>(op))
-        emitChecks(shaped);
-      else if (auto call = dyn_cast<func::CallOp>(op);
-               call && function == model)
+      graph::forEachCondition(op,
+                              std::bind_front(&HostBuilder::emitCheck, this));
+      if (auto call = dyn_cast<func::CallOp>(op); call && function == model)
         if (func::FuncOp region = getRegion(call))
           emitChecks(region);
     });
-  }
-
-  /// What the op's shape function could not prove.
-  void emitChecks(graph::ShapeOpInterface op) {
-    graph::SizeConditions conditions(op);
-    Type type = op.inferType(conditions);
-    for (const Size &size : graph::getShape(type))
-      conditions.atMost(0, size, "a size must be at least {}, not {}");
-    for (const graph::SizeCondition &condition : conditions.getUnproved())
-      emitCheck(op.getLoc(), condition);
   }
 
   void emitCheck(Location location, const graph::SizeCondition &condition) {

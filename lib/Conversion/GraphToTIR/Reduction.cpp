@@ -2,6 +2,7 @@
 
 #include "KernelBuilder.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -32,6 +33,8 @@ public:
 
   Position getStart() const { return position; }
   Index getCount() const { return count; }
+  /// In which to reduce; by default the tensor's.
+  void setElementType(Type type) { elementType = type; }
 
   Value reduce(Reduction reduction, Element element) {
     return reduce(reduction, element, outerAxes, position);
@@ -112,14 +115,24 @@ private:
 } // namespace
 
 static void emit(KernelBuilder &k, ReduceOp op) {
+  Type stored = op.getType().getElementType();
+  bool isMean = op.getReduction() == Reduction::Mean;
+  // A mean fits its type even where the sum does not.
+  Type type = stored;
+  if (auto integer = dyn_cast<IntegerType>(stored); integer && isMean)
+    type = IntegerType::get(op.getContext(), 64, integer.getSignedness());
+  auto convert = [&](Value value, Type to) {
+    return convertScalarToDtype(k.e, op.getLoc(), value, getCalculationType(to),
+                                stored.isUnsignedInteger());
+  };
   Fibre::forEach(k, op.getInput(), op.getAxes(), [&](Fibre &fibre) {
+    fibre.setElementType(type);
     Value total = fibre.reduce(op.getReduction(), [&](Position at) {
-      return k.read(op.getInput(), at);
+      return convert(k.read(op.getInput(), at), type);
     });
-    if (op.getReduction() == Reduction::Mean)
-      total =
-          emitMean(k.e, op.getType().getElementType(), total, fibre.getCount());
-    k.finish(fibre.getStart(), total);
+    if (isMean)
+      total = emitMean(k.e, type, total, fibre.getCount());
+    k.finish(fibre.getStart(), convert(total, stored));
   });
 }
 

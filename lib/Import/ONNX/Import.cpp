@@ -5,6 +5,7 @@
 #include "OpTable.h"
 #include "Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "rabbet/Dialect/Graph/IR/KeptConditions.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -250,6 +251,7 @@ static OwningOpRef<ModuleOp> importModel(proto::ModelProto &model,
   bool checkSizes = areOutputSizesReliable(graph, *opset, options);
   if (failed(returnOutputs(builder, main, graph, checkSizes, importer)))
     return nullptr;
+  keepConditions(main);
   eraseDeadOps(main.front());
   return module;
 }

@@ -157,7 +157,8 @@ std::optional<Shape> Node::getSizesInput(size_t index) const {
         << " must be known at compile time, but ";
   SmallVector<StringRef> sources = findSourceInputs(input(index));
   if (sources.empty())
-    error << "it does not reduce to a short list of whole numbers and sizes";
+    error << "it does not reduce to a short list of whole numbers and sizes; "
+             "if it follows from a symbolic size, pin that with --input-shapes";
   else
     error << "it depends on the data in '" << llvm::join(sources, "', '")
           << "'; if that never changes, give it with --constant-inputs";

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from cases import Cases, Symbolic, Weight, booleans, integers
 
-from support import f32, rand
+from support import check, f32, rand
 
 wraps = pytest.mark.parametrize("wrap", [np.asarray, Symbolic], ids=["static", "symbolic"])
 
@@ -96,3 +96,8 @@ def test_layer_normalisation_far_from_zero():
     cases = Cases()
     cases.add("LayerNormalization", x, Weight(np.ones(65, np.float32)), expected=f32(expected))
     cases.check()
+
+
+def test_integer_mean_whose_sum_overflows():
+    inputs = {"x": np.array([[2**30] * 4, [-(2**31)] * 4], np.int32)}
+    check("y = ReduceMean<axes=[1]>(x)", inputs, expected=[inputs["x"][:, :1]])

@@ -170,3 +170,21 @@ def test_size_too_large_to_allocate():
 )
 def test_sizes_that_do_not_fit_at_run_time(body):
     assert "error: node '" in compile_model(chain_model(body)).run_error({"x": rand(4, 4)})
+
+
+def test_a_guessed_size_is_checked_even_if_only_the_shape_is_read():
+    def inputs(first, second):
+        return {"x": rand(first, 3, 4), "z": rand(second, 1, 4)}
+
+    body = "t = Add(x, z)  s = Shape(t)  y = ConstantOfShape(s)"
+    artifact = check(body, inputs(2, 1), shapes={"x": ["a", 3, 4], "z": ["d", 1, 4]})
+    assert "node 'Add_t' (Add): cannot broadcast" in artifact.run_error(inputs(1, 2))
+
+
+def test_padding_to_a_window_in_several_stages():
+    stage = """s{0} = Shape(x{0})  m{0} = Mod(s{0}, w)  e{0} = Sub(w, m{0})  p{0} = Mod(e{0}, w)
+               q{0} = Concat<axis=0>(zero, p{0})  u{0} = Pad(x{0}, q{0})
+               x{1} = Slice(u{0}, zero, end, zero, two)"""
+    body = "\n".join(stage.format(i, i + 1) for i in range(4))
+    weights = {"w": i64([7]), "zero": i64([0]), "two": i64([2]), "end": i64([2**63 - 1])}
+    check(body, {"x0": rand(101)}, weights, outputs=("x4",), shapes={"x0": ["n"]})

@@ -81,9 +81,14 @@ private:
       return e.choose(
           e.equal(keys, 0), sum.getType(), [&] { return zero; },
           [&] { return result; });
-    return e.emit<arith::SelectOp>(
-        e.emit<arith::CmpFOp>(arith::CmpFPredicate::OGT, total, zero), result,
-        zero);
+    auto when = [&](arith::CmpFPredicate predicate, Value then,
+                    Value otherwise) {
+      return e.emit<arith::SelectOp>(
+          e.emit<arith::CmpFOp>(predicate, total, zero), then, otherwise);
+    };
+    // Weights of zero still pass on a value that is not finite.
+    return when(arith::CmpFPredicate::OGT, result,
+                when(arith::CmpFPredicate::OEQ, sum, zero));
   }
 
   /// The one-row form, with lanes across the depth. Scratch memory holds the

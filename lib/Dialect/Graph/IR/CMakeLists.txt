@@ -5,6 +5,7 @@ rabbet_compiler_sources(
   Dialect.cpp
   Elementwise.cpp
   Gather.cpp
+  KeptConditions.cpp
   Layout.cpp
   LayoutRules.cpp
   Movement.cpp

@@ -145,29 +145,34 @@ struct Size::Algebra {
     auto holds = [&](const Size &other) {
       return isNonNegative(other, budget);
     };
-    for (const Term &term : size.terms) {
-      for (auto [position, atom] : llvm::enumerate(term.factors)) {
-        if (atom->kind == Kind::Symbol)
-          continue;
-        Term others = term;
-        others.factors.erase(others.factors.begin() + position);
-        Size scale = sum({others});
-        Size rest = size - sum({term});
-        bool rises = holds(scale);
-        bool falls = !rises && holds(scale * -1);
-        if (atom->kind != Kind::FloorDiv) {
-          bool either = atom->kind == Kind::Max ? rises : falls;
-          bool first = holds(rest + scale * atom->lhs);
-          return first == either ? first : holds(rest + scale * atom->rhs);
-        }
-        if (rises && holds(atom->lhs) && holds(rest))
-          return true;
-        if (!atom->rhs.isConstant() || (!rises && !falls))
-          return false;
-        // a - d + 1 <= d * floordiv(a, d) <= a, and the whole is an integer.
-        Size bound = rises ? atom->lhs - atom->rhs + 1 : atom->lhs;
-        return holds(rest * atom->rhs + scale * bound + atom->rhs - 1);
+    // An atom is longer than those in it, which it may cancel once it is
+    // opened.
+    const Term *term = nullptr;
+    AtomRef atom;
+    for (const Term &candidate : size.terms)
+      for (const AtomRef &factor : candidate.factors)
+        if (factor->kind != Kind::Symbol &&
+            (!atom || factor->text.size() > atom->text.size()))
+          std::tie(term, atom) = std::pair(&candidate, factor);
+    if (atom) {
+      Term others = *term;
+      others.factors.erase(llvm::find(others.factors, atom));
+      Size scale = sum({others});
+      Size rest = size - sum({*term});
+      bool rises = holds(scale);
+      bool falls = !rises && holds(scale * -1);
+      if (atom->kind != Kind::FloorDiv) {
+        bool either = atom->kind == Kind::Max ? rises : falls;
+        bool first = holds(rest + scale * atom->lhs);
+        return first == either ? first : holds(rest + scale * atom->rhs);
       }
+      if (rises && holds(atom->lhs) && holds(rest))
+        return true;
+      if (!atom->rhs.isConstant() || (!rises && !falls))
+        return false;
+      // a - d + 1 <= d * floordiv(a, d) <= a, and the whole is an integer.
+      Size bound = rises ? atom->lhs - atom->rhs + 1 : atom->lhs;
+      return holds(rest * atom->rhs + scale * bound + atom->rhs - 1);
     }
     return size.offset >= 0 && llvm::all_of(size.terms, [](const Term &term) {
              return term.coefficient > 0;

@@ -83,6 +83,12 @@ static std::optional<Size> countFloatRange(Node &node) {
 static std::optional<Size> countRange(Node &node, Emitter &emit) {
   if (std::optional<Size> count = countFloatRange(node))
     return count;
+  if (evaluateFloats(node.input(0)) && !evaluateSizes(node.input(0))) {
+    emit.error()
+        << "a range with a fractional start needs a constant limit and step; "
+           "pin the sizes that they follow from with --input-shapes";
+    return std::nullopt;
+  }
   std::optional<Shape> start = node.getSizesInput(0);
   std::optional<Shape> limit = node.getSizesInput(1);
   std::optional<Shape> delta = node.getSizesInput(2);
