@@ -5,6 +5,7 @@ import pytest
 
 from support import (
     assert_close,
+    check,
     compile_error,
     compile_model,
     f32,

@@ -1,5 +1,6 @@
 #include "rabbet/Compiler/Compile.h"
 #include "rabbet/Support/Errors.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <gtest/gtest.h>
@@ -63,8 +64,10 @@ std::shared_ptr<Registry> makeRegistry() {
         return makeError("not listed");
       },
       .runtimeModule = {"none", ""},
-      .compile = [](func::FuncOp,
-                    const Target &) { return FailureOr<std::string>(""); }};
+      .compile =
+          [](func::FuncOp, const Target &) {
+            return FailureOr<std::string>(std::string());
+          }};
   for (const char *name : {"one", "two"})
     cantFail(registry->targets.add({.name = name,
                                     .summary = "",
