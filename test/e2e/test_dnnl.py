@@ -33,6 +33,12 @@ ATTENTION = """
     m = Add(d, mask)  p = Softmax(m)  y = MatMul(p, k)"""
 
 
+@pytest.fixture(params=["ALL", "AVX"])
+def any_instruction_set(request, monkeypatch):
+    """oneDNN has other kernels, and blocked layouts, for older CPUs."""
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", request.param)
+
+
 def check_dnnl(body, inputs, weights=None, *, flags=(), host=(), **options):
     """Checks the results, and that oneDNN runs all but the nodes in `host`."""
     artifact = check(body, inputs, weights, flags=[*DNNL, *flags], **options)
@@ -78,7 +84,7 @@ def test_a_fused_sum_keeps_an_input():
     ],
     ids=["its-source", "read-later", "an-output", "a-view", "read-twice"],
 )
-def test_a_fused_sum_keeps_what_is_still_needed(body):
+def test_a_fused_sum_keeps_what_is_still_needed(body, any_instruction_set):
     after_conv(body, {"u": rand(4, 3, 1, 1), "v": rand(4, 4, 1, 1)}, outputs=("y", "z"))
 
 
@@ -101,7 +107,7 @@ def random_window(rank, dilate):
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
-def test_random_convolutions_and_poolings(rank):
+def test_random_convolutions_and_poolings(rank, any_instruction_set):
     body, inputs, weights, outputs = "", {}, {}, []
     for i in range(12):
         groups = rng.choice([1, 1, 2, 19])
@@ -142,7 +148,7 @@ def test_broadcast_operands(shape, flags):
 
 
 @pytest.mark.parametrize("flags", [["-O", "0"], ["-O", "3"], ["--desired-layout", "NHWC"]])
-def test_sizes_are_chosen_at_run_time(flags):
+def test_sizes_are_chosen_at_run_time(flags, any_instruction_set):
     model = residual_block()
     artifact = compile_model(model, *DNNL, *flags)
     for shape in [(1, 3, 2, 2), (3, 3, 17, 5)]:
@@ -173,6 +179,17 @@ def test_attention():
     assert "exact" not in profiled_parts(check_dnnl(ATTENTION, inputs, weights), inputs)
 
 
+@pytest.mark.parametrize("guarded", [False, True])
+def test_attention_with_a_row_that_is_all_masked(guarded):
+    inputs = {"x": rand(1, 2, 5, 7), "k": rand(1, 2, 11, 9), "mask": rand(1, 1, 5, 11)}
+    inputs["mask"][0, 0, 3] = -np.inf
+    body = ATTENTION
+    if guarded:
+        body = body.replace("p = Softmax(m)", "e = Softmax(m) n = IsNaN(e) p = Where(n, zero, e)")
+    artifact = check_dnnl(body, inputs, {"w": rand(7, 9), "scale": f32(0.3), "zero": f32(0)})
+    assert "exact" in profiled_parts(artifact, inputs)
+
+
 def test_layer_norm():
     body = "m = MatMul(x, w)  n = LayerNormalization(m, g, b)  y = MatMul(n, v)"
     weights = {"w": rand(7, 37), "g": rand(37), "b": rand(37), "v": rand(37, 3)}
@@ -193,7 +210,7 @@ def test_layer_norm():
         "MaxPool<kernel_shape=[3,2], strides=[2,1], pads=[1,0,1,1]>(c)",
     ],
 )
-def test_no_nan_is_lost(op):
+def test_no_nan_is_lost(op, any_instruction_set):
     """ONNX Runtime loses some too, so they are compared with those of the llvm target."""
     finite = {"x": rand(2, 3, 24, 21)}
     weights = {"w": rand(9, 3, 3, 3), "low": f32(-1), "high": f32(2)}
@@ -211,6 +228,20 @@ def test_no_nan_is_lost(op):
         expected = host.run(inputs)
         assert np.isnan(expected[0]).any() or value == np.inf
         assert_close(artifact.run(inputs, "--threads", "3"), expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "shape"), [("Conv<group=2>(x, w)", (6, 3, 1, 1)), ("MatMul(x, w)", (2, 6, 6, 5))]
+)
+def test_no_nan_is_lost_after_the_general_kernels(op, shape, any_instruction_set):
+    inputs, weights = {"x": rand(2, 6, 4, 6)}, {"w": rand(*shape), "low": f32(-0.5)}
+    inputs["x"][1, 2, 3, 4] = np.nan
+    [linear] = reference(make_model(f"y = {op}", inputs, weights), inputs)
+    for activation, expected in [
+        ("Max(c, low)", np.maximum(linear, f32(-0.5))),
+        ("Sigmoid(c)", 1 / (1 + np.exp(-linear))),
+    ]:
+        check_dnnl(f"c = {op}  y = {activation}", inputs, weights, expected=[expected])
 
 
 @pytest.mark.parametrize(

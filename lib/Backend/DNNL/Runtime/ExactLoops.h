@@ -1,5 +1,6 @@
 // Plain loops for the ops in which oneDNN turns a NaN into a number. They run
-// only when there is one. All tensors are row-major.
+// when there is one, or where its loss would go unnoticed. All tensors are
+// row-major.
 
 #ifndef RABBET_LIB_BACKEND_DNNL_RUNTIME_EXACTLOOPS_H
 #define RABBET_LIB_BACKEND_DNNL_RUNTIME_EXACTLOOPS_H

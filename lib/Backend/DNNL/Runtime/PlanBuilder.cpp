@@ -1,6 +1,7 @@
 #include "PlanBuilder.h"
 
 #include <algorithm>
+#include <string_view>
 
 using dnnl::memory;
 
@@ -46,6 +47,13 @@ dnnl::primitive_attr PlanBuilder::getAttributes(const dnnl::post_ops &postOps) {
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   attributes.set_post_ops(postOps);
   return attributes;
+}
+
+/// Only oneDNN's generated kernels are sure to raise the invalid flag. Its C++
+/// ones may compare quietly.
+bool PlanBuilder::noticesLostNaNs(const dnnl::primitive_desc &primitive) {
+  std::string_view name = primitive.impl_info_str();
+  return name.starts_with("jit") || name.starts_with("br");
 }
 
 static int64_t combine(SizeWord::Kind kind, int64_t lhs, int64_t rhs) {
@@ -167,12 +175,12 @@ PlanBuilder::addPrimitive(const char *part,
   return arguments[DNNL_ARG_DST];
 }
 
-PlanBuilder::Value PlanBuilder::addLoop(Loop loop, const Value &input,
-                                        const Dims &dims) {
+PlanBuilder::Value PlanBuilder::addLoop(const char *part, Loop loop,
+                                        const Value &input, const Dims &dims) {
   size_t source = getPlain(input).buffer;
   Value result = addValue(getPlainDesc(dims));
   plan.actions.push_back(
-      {.part = "exact",
+      {.part = exact ? "exact" : part,
        .buffers = {{DNNL_ARG_SRC, source}, {DNNL_ARG_DST, result.buffer}},
        .loop = std::move(loop)});
   return result;

@@ -67,6 +67,7 @@ private:
   static Desc getPlainDesc(const Dims &dims);
   static Desc getAnyDesc(const Dims &dims);
   static dnnl::primitive_attr getAttributes(const dnnl::post_ops &postOps = {});
+  static bool noticesLostNaNs(const dnnl::primitive_desc &primitive);
   Dims evaluate(const std::vector<SizeCode> &sizes) const;
   Dims getDims(TensorId tensor) const;
   Value addValue(const Desc &desc, Buffer buffer = {});
@@ -79,7 +80,8 @@ private:
   Value addPrimitive(const char *part,
                      const dnnl::primitive_desc_base &primitive,
                      Arguments arguments, bool mayLoseNaN = false);
-  Value addLoop(Loop loop, const Value &input, const Dims &dims);
+  Value addLoop(const char *part, Loop loop, const Value &input,
+                const Dims &dims);
   void addOutput(size_t index);
 
   // Steps, in Primitives.cpp. They remove what they fuse from `postOps`.

@@ -131,7 +131,7 @@ PlanBuilder::Value PlanBuilder::addFused(const char *part,
     fusion = fuse(postOps, primitive.dst_desc(), channelAxis);
     dnnl::primitive_desc fused = describe(getAttributes(fusion.postOps));
     if (fused && fused.dst_desc() == primitive.dst_desc() &&
-        !isReference(fused)) {
+        !isReference(fused) && (!fusion.mayLoseNaN || noticesLostNaNs(fused))) {
       primitive = fused;
     } else {
       fusion = {};
@@ -161,11 +161,11 @@ PlanBuilder::Value PlanBuilder::addPostOp(const PostOp &postOp, Value value) {
     return addPrimitive("elementwise", binary,
                         {{DNNL_ARG_SRC_0, value}, {DNNL_ARG_SRC_1, operand}});
   }
-  if (exact)
-    return addLoop(getActivationLoop(postOp, dims), value, dims);
   dnnl::eltwise_forward::primitive_desc eltwise(
       engine, dnnl::prop_kind::forward_inference, getAlgorithm(postOp),
       value.desc, value.desc, getAlpha(postOp), postOp.beta, getAttributes());
+  if (mayLoseNaN(postOp) && (exact || !noticesLostNaNs(eltwise)))
+    return addLoop("elementwise", getActivationLoop(postOp, dims), value, dims);
   return addPrimitive("elementwise", eltwise, {{DNNL_ARG_SRC, value}},
                       mayLoseNaN(postOp));
 }

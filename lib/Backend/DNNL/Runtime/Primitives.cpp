@@ -2,6 +2,7 @@
 
 #include "PlanBuilder.h"
 
+#include <array>
 #include <cmath>
 
 using dnnl::algorithm;
@@ -72,44 +73,57 @@ PlanBuilder::Value PlanBuilder::addBatchedMatmul(PostOps &postOps) {
                   std::nullopt);
 }
 
+static algorithm getPoolAlgorithm(Step::Kind kind) {
+  if (kind == Step::Kind::MaxPool)
+    return algorithm::pooling_max;
+  return kind == Step::Kind::AveragePool
+             ? algorithm::pooling_avg_exclude_padding
+             : algorithm::pooling_avg_include_padding;
+}
+
 PlanBuilder::Value PlanBuilder::addPool() {
   Value value = values[step->inputs[0]];
   Dims dims = getDims(step->result), window = evaluate(step->window),
        low = evaluate(step->low);
-  bool isMax = step->kind == Step::Kind::MaxPool;
-  if (isMax && exact) {
-    for (size_t axis = 0; axis < window.size(); ++axis) {
-      Dims before = value.getDims(), after = before;
-      after[axis + 2] = dims[axis + 2];
-      value =
-          addLoop(getMaxPoolLoop(before, axis + 2, after[axis + 2],
-                                 window[axis], step->strides[axis], low[axis]),
-                  value, after);
-    }
-    return value;
+  auto describe = [&](const Desc &input) {
+    return dnnl::pooling_forward::primitive_desc(
+        engine, inference, getPoolAlgorithm(step->kind), input,
+        getAnyDesc(dims), step->strides, window, Dims(window.size(), 0), low,
+        evaluate(step->high), getAttributes());
+  };
+  auto pool = describe(value.desc);
+  // Few CPUs have a generated kernel for row-major images.
+  if (!noticesLostNaNs(pool)) {
+    using enum dnnl::memory::format_tag;
+    pool = describe(Desc(value.getDims(), dnnl::memory::data_type::f32,
+                         std::array{nwc, nhwc, ndhwc}[window.size() - 1]));
   }
+  bool isMax = step->kind == Step::Kind::MaxPool;
+  if (!isMax || (!exact && noticesLostNaNs(pool)))
+    return addPrimitive("pooling", pool,
+                        {{DNNL_ARG_SRC, convert(value, pool.src_desc())}},
+                        isMax);
 
-  algorithm kind = step->kind == Step::Kind::AveragePool
-                       ? algorithm::pooling_avg_exclude_padding
-                       : algorithm::pooling_avg_include_padding;
-  dnnl::pooling_forward::primitive_desc pool(
-      engine, inference, isMax ? algorithm::pooling_max : kind, value.desc,
-      getAnyDesc(dims), step->strides, window, Dims(window.size(), 0), low,
-      evaluate(step->high), getAttributes());
-  return addPrimitive("pooling", pool, {{DNNL_ARG_SRC, value}}, isMax);
+  for (size_t axis = 0; axis < window.size(); ++axis) {
+    Dims before = value.getDims(), after = before;
+    after[axis + 2] = dims[axis + 2];
+    Loop loop = getMaxPoolLoop(before, axis + 2, after[axis + 2], window[axis],
+                               step->strides[axis], low[axis]);
+    value = addLoop("pooling", loop, value, after);
+  }
+  return value;
 }
 
 PlanBuilder::Value PlanBuilder::addSoftmax() {
-  Value input = values[step->inputs[0]];
-  Dims dims = input.getDims();
-  if (exact)
-    return addLoop(
-        getSoftmaxLoop(step->kind == Step::Kind::GuardedSoftmax, dims), input,
-        dims);
-  input = reshape(input, {countElements(dims) / dims.back(), dims.back()});
+  Dims dims = getDims(step->result);
+  Value input = reshape(values[step->inputs[0]],
+                        {countElements(dims) / dims.back(), dims.back()});
   dnnl::softmax_forward::primitive_desc softmax(
       engine, inference, algorithm::softmax_accurate, input.desc, input.desc, 1,
       getAttributes());
+  bool guarded = step->kind == Step::Kind::GuardedSoftmax;
+  if (exact || !noticesLostNaNs(softmax))
+    return addLoop("softmax", getSoftmaxLoop(guarded, dims), input, dims);
   return reshape(addPrimitive("softmax", softmax, {{DNNL_ARG_SRC, input}},
                               /*mayLoseNaN=*/true),
                  dims);
@@ -146,7 +160,8 @@ PlanBuilder::Value PlanBuilder::addStep(PostOps &postOps) {
   Value input = values[step->inputs[0]];
   Dims dims = getDims(step->result);
   if (countElements(input.getDims()) == 0)
-    return addLoop(getFillLoop(getEmptyResult(step->kind), dims), input, dims);
+    return addLoop("elementwise", getFillLoop(getEmptyResult(step->kind), dims),
+                   input, dims);
 
   switch (step->kind) {
   case Step::Kind::Elementwise:
