@@ -55,8 +55,7 @@ ArrayRef<OpName> OpName::getImageOps() { return imageOps; }
 
 std::vector<OpName> OpName::getKnown(MLIRContext *context) {
   std::vector<OpName> known;
-  for (RegisteredOperationName op : context->getRegisteredOperationsByDialect(
-           GraphDialect::getDialectNamespace()))
+  for (RegisteredOperationName op : context->getRegisteredOperations())
     if (op.hasInterface<FusionOpInterface>())
       known.push_back({op.stripDialect(), op.stripDialect()});
   for (const OpName &name : llvm::concat<const OpName>(imageOps, otherOps))

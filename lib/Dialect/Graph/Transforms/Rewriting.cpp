@@ -82,9 +82,10 @@ struct Bookkeeper : RewriterBase::Listener {
 void Rewrites::apply(Operation *root) const {
   Bookkeeper bookkeeper;
   RewritePatternSet patterns(context);
-  for (RegisteredOperationName name : context->getRegisteredOperationsByDialect(
-           GraphDialect::getDialectNamespace()))
-    name.getCanonicalizationPatterns(patterns, context);
+  // MLIR's look-up by dialect misses ops, depending on what else is loaded.
+  for (RegisteredOperationName name : context->getRegisteredOperations())
+    if (isa<GraphDialect>(name.getDialect()))
+      name.getCanonicalizationPatterns(patterns, context);
   for (const Step &step : steps) {
     if (step.opName.empty())
       patterns.add<Pattern>(context, step, bookkeeper.constants,
