@@ -5,15 +5,25 @@ rabbet_compiler_sources(
   CommandLine/Flags.cpp
   CommandLine/LspServerMain.cpp
   CommandLine/OptMain.cpp
+  CommandLine/PlacementFlags.cpp
   CommandLine/PrecisionFlags.cpp
   CommandLine/Settings.cpp
   CommandLine/TvmcFlags.cpp
   Compile.cpp
   CompiledModel.cpp
+  InProcess.cpp
   InputShapes.cpp
   Module.cpp
   Offloads.cpp
   Pipelines.cpp
+  Placement/Candidate.cpp
+  Placement/Comparer.cpp
+  Placement/Cover.cpp
+  Placement/Measure.cpp
+  Placement/NominalSizes.cpp
+  Placement/Plan.cpp
+  Placement/Stopwatch.cpp
+  Placement/TimingCache.cpp
   Precision/Builds.cpp
   Precision/Calibration.cpp
   Precision/Measures.cpp

@@ -1,6 +1,8 @@
 #include "rabbet/Compiler/Compile.h"
 
 #include "Offloads.h"
+#include "Placement/Measure.h"
+#include "Placement/Plan.h"
 #include "Precision/Calibration.h"
 #include "Precision/Plan.h"
 #include "mlir/IR/AttrTypeSubElements.h"
@@ -113,6 +115,8 @@ Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
   if (Error error = precision::addSteps(options, pipeline))
     return error;
   if (Error error = addRequestedSteps(options, pipeline))
+    return error;
+  if (Error error = placement::addPlan(options.placement, pipeline))
     return error;
   bool moduleHasTargets =
       module && module->getAttr(tir::targetsAttrName) ==
@@ -231,10 +235,22 @@ static Expected<CompiledModel> calibrateAndCompile(Module module,
   return model;
 }
 
+static Expected<CompiledModel> measureAndCompile(Module module,
+                                                 CompileOptions options,
+                                                 const PassContext &outer) {
+  if (Error error = checkWeights(module.getOp()))
+    return error;
+  if (Error error = placement::measure(module, options, outer))
+    return error;
+  return compile(std::move(module), options, outer);
+}
+
 Expected<CompiledModel> compile(Module module, const CompileOptions &options,
                                 const PassContext &outer) {
   if (!options.precision.calibration.empty())
     return calibrateAndCompile(std::move(module), options, outer);
+  if (options.placement.measured)
+    return measureAndCompile(std::move(module), options, outer);
   Expected<Plan> plan = makePlan(module.getRegistry(), module.getOp(), options,
                                  outer.nest(options.context));
   if (!plan)

@@ -11,6 +11,7 @@
 #define RABBET_COMPILER_COMPILE_H
 
 #include "rabbet/Compiler/CompiledModel.h"
+#include "rabbet/Compiler/PlacementOptions.h"
 #include "rabbet/Compiler/PrecisionOptions.h"
 #include "rabbet/Target/TargetParser.h"
 
@@ -42,6 +43,7 @@ struct CompileOptions {
   std::vector<std::string> desiredLayoutOps = {};
 
   PrecisionOptions precision = {};
+  PlacementOptions placement = {};
 };
 
 /// The passes that `compile` would run on `module`, or on a freshly imported

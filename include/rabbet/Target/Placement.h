@@ -16,10 +16,8 @@ namespace rabbet {
 /// Both of its options are lists, and what neither settles goes by priority.
 ///
 ///  - `pins`: `SELECTOR=TARGET`, escaped by `graph::escapeListItem`.
-///  - `chosen`: `N:TARGET` or `FIRST-LAST:TARGET`, where an op's number is its
-///    position in `@main` as the pass finds it, from 0. These ops go to that
-///    target if it takes them, heavy or not, and else to the host. Pins come
-///    first.
+///  - `plan`: a target for each layer, from `graph::printPlacementPlan`. Pins
+///    come first.
 inline constexpr llvm::StringRef placePassName = "graph-place";
 inline constexpr llvm::StringRef partitionPassName = "graph-partition";
 

@@ -2,6 +2,7 @@
 
 #include "ConfigFile.h"
 #include "Flags.h"
+#include "PlacementFlags.h"
 #include "PrecisionFlags.h"
 #include "TvmcFlags.h"
 #include "rabbet/Support/Errors.h"
@@ -262,6 +263,7 @@ FlagTable SettingsParser::getFlags() {
   if (compiles)
     flags = {getModelFlags(),
              getTargetFlags(),
+             getMeasuringFlags(settings.compile.placement),
              getLayoutFlags(),
              getPrecisionFlags(settings.compile.precision),
              getPipelineFlags(),

@@ -1,5 +1,6 @@
 #include "Builds.h"
 
+#include "../InProcess.h"
 #include "Measures.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FileSystem.h"
@@ -38,25 +39,14 @@ Expected<StringList> listSamples(const std::string &path) {
 }
 
 Expected<Build> Build::load(const CompiledModel &compiled) {
-  Expected<std::string> bytes = compiled.serialize();
-  if (!bytes)
-    return bytes.takeError();
-  auto contents = runtime::FileContents::copy(*bytes);
-  if (!contents.ok())
-    return makeError(contents.status().message);
-  auto model = runtime::Model::load(std::move(*contents), "the model");
-  if (model.status().code == runtime::ErrorCode::Unsupported)
-    return makeError(
-        "--calibration and `rabbet verify` run the model, and its target "
-        "cannot run here (" +
-        StringRef(model.status().message).split("; ").first +
-        "). As an estimate, leave the target out and save the choice with "
-        "--precision-plan F.json; then compile for the target with that plan "
-        "alone");
-  if (!model.ok())
-    return makeError(model.status().message);
+  Refusal refusal{
+      .purpose = "--calibration and `rabbet verify` run the model",
+      .advice = "As an estimate, leave the target out and save the choice with "
+                "--precision-plan F.json; then compile for the target with "
+                "that plan alone"};
   Build build;
-  build.session = std::make_unique<runtime::Session>(*model);
+  if (Error error = startSession(compiled, {}, refusal).moveInto(build.session))
+    return error;
   return build;
 }
 
@@ -110,6 +100,9 @@ Expected<Builder> Builder::create(const Module &module,
   builder.registry = {std::shared_ptr<void>(), &module.getRegistry()};
   builder.options = options;
   builder.options.precision = {};
+  // Timing needs the types, so it comes after calibration.
+  if (options.placement.measured)
+    builder.options.placement = {};
   builder.options.dumpCode.clear();
   builder.options.context = outer.nest(options.context);
   builder.options.context.instruments.clear();

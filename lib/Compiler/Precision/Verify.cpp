@@ -3,6 +3,7 @@
 
 #include "rabbet/Compiler/Verify.h"
 
+#include "../Placement/Measure.h"
 #include "Builds.h"
 #include "Calibration.h"
 #include "Measures.h"
@@ -65,6 +66,9 @@ Error Verifier::compileBuilds(const Module &module, CompileOptions options) {
             calibrate(module, options, {}).moveInto(calibrationReport))
       return error;
   options.precision.maxError.reset();
+  if (options.placement.measured)
+    if (Error error = placement::measure(module, options, {}))
+      return error;
 
   Expected<Builder> builder = Builder::create(module, options, {});
   if (!builder)

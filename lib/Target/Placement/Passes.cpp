@@ -83,7 +83,7 @@ public:
   }
 
   Error addWishes(func::FuncOp model, const Targets &targets, Wishes &wishes) {
-    if (Error error = addChoices(model, targets, chosen, wishes))
+    if (Error error = addChoices(model, targets, plan, wishes))
       return error;
     if (Error error = addTags(model, targets, wishes))
       return error;
@@ -110,9 +110,10 @@ public:
 private:
   ListOption<std::string> pins{
       *this, "pins", llvm::cl::desc("SELECTOR=TARGET; the last match wins")};
-  ListOption<std::string> chosen{
-      *this, "chosen",
-      llvm::cl::desc("N:TARGET or FIRST-LAST:TARGET, by the ops' positions")};
+  ListOption<std::string> plan{
+      *this, "plan",
+      llvm::cl::desc("NODE=TARGET=REASON for each layer, as measured placement "
+                     "writes it")};
 };
 
 /// Reasons move from ops to nodes, since later passes replace the ops.

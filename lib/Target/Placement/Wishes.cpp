@@ -2,6 +2,7 @@
 
 #include "Placer.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/Transforms/PlacementPlan.h"
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Dialect/Graph/Transforms/Selector.h"
 #include "rabbet/Support/Errors.h"
@@ -26,28 +27,40 @@ static Expected<const Target *> findTarget(const Targets &targets,
                    " The targets are: " + llvm::join(names, ", "));
 }
 
+/// For an op whose layer had nothing to choose from.
+static std::string explainDefault(Operation *op, const Targets &targets) {
+  StringList refusals;
+  for (const Target &target : targets) {
+    const std::optional<Codegen> &codegen = target.getKind().codegen;
+    if (codegen && codegen->checkSupport)
+      if (Error error = codegen->checkSupport(op, target))
+        refusals.push_back(target.getKind().name +
+                           " declined it: " + toString(std::move(error)));
+  }
+  return refusals.empty() ? "the placement plan puts its layer there"
+                          : llvm::join(refusals, "; ");
+}
+
 Error addChoices(func::FuncOp function, const Targets &targets,
-                 ArrayRef<std::string> chosen, Wishes &wishes) {
-  OpList ops(llvm::make_pointer_range(function.front().without_terminator()));
-  for (StringRef item : chosen) {
-    auto [range, name] = item.split(':');
-    auto [from, to] = range.split('-');
-    size_t first, last;
-    if (!llvm::to_integer(from, first, 10) ||
-        !llvm::to_integer(range.contains('-') ? to : from, last, 10) ||
-        first > last || name.empty())
-      return makeError("expected N:TARGET or FIRST-LAST:TARGET, not '" + item +
-                       "'");
-    if (last >= ops.size())
-      return makeError("the choice '" + item +
-                       "' is for another graph: this one has " +
-                       Twine(ops.size()) + " ops");
-    Expected<const Target *> target = findTarget(targets, name);
+                 ArrayRef<std::string> items, Wishes &wishes) {
+  if (items.empty())
+    return Error::success();
+  std::vector<graph::Layer> layers = graph::getLayers(function);
+  Expected<graph::PlacementPlan> plan =
+      graph::parsePlacementPlan(items, layers);
+  if (!plan)
+    return plan.takeError();
+  DenseSet<Operation *> running(llvm::from_range, findRunningOps(function));
+  for (auto [layer, choice] : llvm::zip_equal(layers, *plan)) {
+    Expected<const Target *> target = findTarget(targets, choice.target);
     if (!target)
-      return prefixError("the choice '" + item + "'", target.takeError());
-    for (Operation *op : ArrayRef(ops).slice(first, last - first + 1))
-      wishes[op] = {*target, "measured placement chose it",
-                    /*isStrict=*/false};
+      return prefixError("the placement plan", target.takeError());
+    for (Operation *op : layer.ops)
+      if (running.contains(op))
+        wishes[op] = {*target,
+                      choice.reason.empty() ? explainDefault(op, targets)
+                                            : choice.reason,
+                      /*isStrict=*/false, /*keepsRegion=*/false};
   }
   return Error::success();
 }

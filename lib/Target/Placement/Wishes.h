@@ -25,7 +25,7 @@ using Wishes = llvm::DenseMap<mlir::Operation *, Wish>;
 
 /// These add to `wishes`, and replace what is there for the same op.
 llvm::Error addChoices(mlir::func::FuncOp function, const Targets &targets,
-                       llvm::ArrayRef<std::string> chosen, Wishes &wishes);
+                       llvm::ArrayRef<std::string> items, Wishes &wishes);
 llvm::Error addTags(mlir::func::FuncOp function, const Targets &targets,
                     Wishes &wishes);
 llvm::Error addPins(mlir::func::FuncOp function, const Targets &targets,

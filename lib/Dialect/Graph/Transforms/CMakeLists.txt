@@ -6,6 +6,7 @@ rabbet_compiler_sources(
   LayoutRequest.cpp
   MixedPrecision.cpp
   OpName.cpp
+  PlacementPlan.cpp
   PrecisionChoice.cpp
   RecognizeActivations.cpp
   RecognizeAttention.cpp

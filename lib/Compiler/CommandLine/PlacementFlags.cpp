@@ -1,0 +1,63 @@
+#include "PlacementFlags.h"
+
+#include "Console.h"
+#include "rabbet/Compiler/Settings.h"
+#include "rabbet/Runtime/Executor.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Process.h"
+
+using namespace llvm;
+
+namespace rabbet::cli {
+
+static void replaceLine(StringRef text) {
+  printMessage(("\r\x1b[K" + text).str());
+}
+
+FlagGroup getMeasuringFlags(PlacementOptions &options) {
+  auto setMethod = [&options](StringRef text) -> Error {
+    if (text != "priority" && text != "measured")
+      return make_error<UsageError>("expected priority or measured, not '" +
+                                    text + "'");
+    options.measured = text == "measured";
+    if (sys::Process::StandardErrIsDisplayed())
+      options.showProgress = replaceLine;
+    return Error::success();
+  };
+  auto setSizes = [&options](StringRef text) -> Error {
+    for (StringRef item : split(text, ',')) {
+      auto [symbol, number] = item.rsplit('=');
+      int64_t value = 0;
+      if (!to_integer(number.trim(), value, 10) || value < 0 ||
+          symbol.contains('='))
+        return make_error<UsageError>(
+            "expected NAME=N, such as length=16, not '" + item + "'");
+      options.sizes[symbol.trim().str()] = value;
+    }
+    return Error::success();
+  };
+  auto setThreads = [&options](StringRef text) -> Error {
+    constexpr int most = runtime::Executor::maxThreads;
+    if (!to_integer(text, options.threads, 10) || options.threads < 1 ||
+        options.threads > most)
+      return make_error<UsageError>("expected 1 to " + Twine(most) + ", not '" +
+                                    text + "'");
+    return Error::success();
+  };
+  return {"measured placement",
+          {{"placement", Arity::Value, "priority|measured",
+            "give ops to the first target that takes them, or to the one that "
+            "is fastest here (priority)",
+            setMethod},
+           {"placement-sizes", Arity::List, "NAME=N...",
+            "the symbolic sizes to time with (1 for a batch, 128 for others)",
+            setSizes},
+           {"placement-threads", Arity::Value, "N",
+            "the threads to time with (all that are usable)", setThreads},
+           {"placement-plan", Arity::Value, "FILE.json",
+            "save what measuring chose; without --placement measured, replay "
+            "it",
+            store(options.planFile)}}};
+}
+
+} // namespace rabbet::cli

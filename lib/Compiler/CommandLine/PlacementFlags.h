@@ -1,0 +1,14 @@
+#ifndef RABBET_LIB_COMPILER_COMMANDLINE_PLACEMENTFLAGS_H
+#define RABBET_LIB_COMPILER_COMMANDLINE_PLACEMENTFLAGS_H
+
+#include "Flags.h"
+#include "rabbet/Compiler/PlacementOptions.h"
+
+namespace rabbet::cli {
+
+/// `options` must outlive the flags.
+FlagGroup getMeasuringFlags(PlacementOptions &options);
+
+} // namespace rabbet::cli
+
+#endif // RABBET_LIB_COMPILER_COMMANDLINE_PLACEMENTFLAGS_H

@@ -1,0 +1,125 @@
+#include "NominalSizes.h"
+
+#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Support/Errors.h"
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace rabbet::placement {
+
+using Relation = SizeCondition::Relation;
+
+/// A usual number of tokens, and a small image.
+static constexpr int64_t nominalLength = 128;
+
+int64_t evaluate(const Size &size, const SymbolValues &values) {
+  auto valueOf = [&](StringRef name) {
+    auto value = values.find(name.str());
+    return Size(value == values.end() ? 0 : value->second);
+  };
+  return size.substitute(valueOf).getOffset();
+}
+
+std::string printSizes(const SymbolValues &values) {
+  auto print = [](const auto &entry) {
+    return entry.first + "=" + std::to_string(entry.second);
+  };
+  return llvm::join(llvm::map_to_vector(values, print), " ");
+}
+
+/// What the model checks when it runs.
+static std::vector<SizeCondition> getConditions(func::FuncOp model) {
+  std::vector<SizeCondition> all;
+  model.walk([&](ShapeOpInterface op) {
+    SizeConditions conditions(op);
+    for (const Size &size : getShape(op.inferType(conditions)))
+      conditions.atMost(0, size, "a size must be at least {}, not {}");
+    llvm::append_range(all, conditions.getUnproved());
+  });
+  return all;
+}
+
+static bool holds(const SizeCondition &condition, const SymbolValues &values) {
+  int64_t lhs = evaluate(condition.lhs, values);
+  int64_t rhs = evaluate(condition.rhs, values);
+  if (condition.relation == Relation::AtMost)
+    return lhs <= rhs;
+  return lhs == rhs || (condition.relation == Relation::EqualOrOne && lhs == 1);
+}
+
+/// Meets a broken condition by changing one symbol that is not `fixed`, as when
+/// a mask's length must be that of the cache plus the new tokens.
+static void solve(const SizeCondition &condition, const SymbolValues &fixed,
+                  SymbolValues &values) {
+  Size gap = condition.lhs - condition.rhs;
+  std::vector<std::string> symbols;
+  // A side that is nothing but a symbol is the likeliest to follow the rest.
+  for (const Size &side : {condition.lhs, condition.rhs})
+    if (std::optional<StringRef> symbol = side.getSymbol())
+      symbols.push_back(symbol->str());
+  gap.forEachSymbol([&](StringRef symbol) { symbols.push_back(symbol.str()); });
+
+  for (const std::string &symbol : symbols) {
+    if (fixed.contains(symbol) || !values.contains(symbol))
+      continue;
+    SymbolValues trial = values;
+    int64_t before = evaluate(gap, trial);
+    ++trial[symbol];
+    int64_t slope = evaluate(gap, trial) - before;
+    if (slope == 0)
+      continue;
+    trial[symbol] = values[symbol] - before / slope;
+    if (trial[symbol] >= 0 && holds(condition, trial)) {
+      values = std::move(trial);
+      return;
+    }
+  }
+}
+
+static SymbolValues guessSizes(func::FuncOp model, int64_t length) {
+  SymbolValues values;
+  for (Value input : model.getArguments()) {
+    Shape shape = getShape(input);
+    for (auto [axis, size] : llvm::enumerate(shape)) {
+      bool isBatch = axis == 0 && shape.size() > 1;
+      if (std::optional<StringRef> symbol = size.getSymbol())
+        values.emplace(symbol->str(), isBatch ? 1 : length);
+    }
+  }
+  return values;
+}
+
+llvm::Expected<SymbolValues> chooseSizes(func::FuncOp model,
+                                         const SymbolValues &given) {
+  SymbolValues nominal = guessSizes(model, nominalLength);
+  for (const auto &[symbol, value] : given) {
+    if (nominal.empty())
+      return makeError("the model has no symbolic size such as '" + symbol +
+                       "'; leave --placement-sizes out");
+    if (!nominal.contains(symbol))
+      return makeUnknownNameError(
+          "symbolic size", symbol,
+          llvm::to_vector_of<std::string>(llvm::make_first_range(nominal)));
+    nominal[symbol] = value;
+  }
+
+  std::vector<SizeCondition> conditions = getConditions(model);
+  for (int64_t length = nominalLength; length > 0; length /= 2) {
+    SymbolValues values = given;
+    values.merge(guessSizes(model, length));
+    for (const SizeCondition &condition : conditions)
+      if (condition.relation != Relation::AtMost && !holds(condition, values))
+        solve(condition, given, values);
+    if (llvm::all_of(conditions, [&](const SizeCondition &condition) {
+          return holds(condition, values);
+        }))
+      return values;
+  }
+  return makeError("measured placement needs sizes that the model can run "
+                   "with, and it cannot with " +
+                   printSizes(nominal) +
+                   "; give others with --placement-sizes NAME=N ...");
+}
+
+} // namespace rabbet::placement

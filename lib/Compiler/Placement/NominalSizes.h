@@ -1,0 +1,25 @@
+#ifndef RABBET_LIB_COMPILER_PLACEMENT_NOMINALSIZES_H
+#define RABBET_LIB_COMPILER_PLACEMENT_NOMINALSIZES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "rabbet/Compiler/PlacementOptions.h"
+#include "rabbet/Dialect/Graph/IR/Size.h"
+#include "llvm/Support/Error.h"
+
+namespace rabbet::placement {
+
+/// A value for each of the model's symbols, with which it can run. Those that
+/// are not `given` are 1 for a batch and 128 otherwise, unless the model ties
+/// them to others or needs less.
+llvm::Expected<SymbolValues> chooseSizes(mlir::func::FuncOp model,
+                                         const SymbolValues &given);
+
+/// A symbol without a value counts as zero.
+int64_t evaluate(const graph::Size &size, const SymbolValues &values);
+
+/// "batch=1 length=128"
+std::string printSizes(const SymbolValues &values);
+
+} // namespace rabbet::placement
+
+#endif // RABBET_LIB_COMPILER_PLACEMENT_NOMINALSIZES_H
