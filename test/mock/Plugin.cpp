@@ -55,7 +55,8 @@ static FailureOr<std::string> compileRegion(func::FuncOp region,
   model.setPublic();
   model->removeAttr(tir::targetAttrName);
   std::string text;
-  llvm::raw_string_ostream(text) << *module;
+  llvm::raw_string_ostream os(text);
+  module->print(os);
   llvm::Expected<std::string> artifact = compileText(text);
   if (!artifact)
     return region.emitError(toString(artifact.takeError()));
