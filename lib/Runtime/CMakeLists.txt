@@ -52,6 +52,11 @@ target_link_libraries(rabbet-runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(rabbet-runtime PRIVATE
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
+# What a runtime module needs: a header, and nothing to link.
+add_library(rabbet-module INTERFACE)
+target_include_directories(rabbet-module INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
 if(TARGET rabbet-compiler)
   target_link_libraries(rabbet-compiler PRIVATE rabbet-runtime-static)
 endif()

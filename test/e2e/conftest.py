@@ -1,5 +1,7 @@
 import contextlib
 import os
+import re
+import subprocess
 import sys
 import tempfile
 import zlib
@@ -56,3 +58,27 @@ def fetched(request):
 def zoo_model(request, fetched):
     """The path of the model that `support.with_models` names."""
     return fetched(request.param)
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """A folder that Rabbet is installed in."""
+    path = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def build_example(prefix, tmp_path_factory):
+    """Returns a function that builds an example against the installed package, and says where."""
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    compilers = re.findall(r"^CMAKE_(?:C|CXX)_COMPILER:.*", cache, re.MULTILINE)
+    options = [f"-D{setting}" for setting in (f"CMAKE_PREFIX_PATH={prefix}", *compilers)]
+
+    def build(name):
+        source, folder = support.ROOT / "examples" / name, tmp_path_factory.mktemp(name)
+        subprocess.run(["cmake", "-G", "Ninja", "-S", source, "-B", folder, *options], check=True)
+        subprocess.run(["cmake", "--build", folder], check=True)
+        return folder
+
+    return build

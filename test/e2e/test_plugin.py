@@ -1,31 +1,14 @@
 """Builds the example plugin against the installed package, and uses it from there."""
 
-import re
-import subprocess
-
 import pytest
 
 import support
-from support import BUILD, ROOT, check_model, compile_error, make_model, rabbet, rand, save, tool
+from support import check_model, compile_error, make_model, rabbet, rand, save, tool
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    path = tmp_path_factory.mktemp("installed")
-    subprocess.run(["cmake", "--install", BUILD, "--prefix", path], check=True)
-    return path
-
-
-@pytest.fixture(scope="module")
-def plugin(prefix, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plugin")
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    compilers = re.findall(r"^CMAKE_(?:C|CXX)_COMPILER:.*", cache, re.MULTILINE)
-    options = [f"-D{setting}" for setting in (f"CMAKE_PREFIX_PATH={prefix}", *compilers)]
-    source = ROOT / "examples" / "plugin"
-    subprocess.run(["cmake", "-G", "Ninja", "-S", source, "-B", folder, *options], check=True)
-    subprocess.run(["cmake", "--build", folder], check=True)
-    return f"--load-plugin={folder / 'libexample-plugin.so'}"
+def plugin(build_example):
+    return f"--load-plugin={build_example('plugin') / 'libexample-plugin.so'}"
 
 
 @pytest.fixture(autouse=True)

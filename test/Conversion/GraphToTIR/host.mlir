@@ -27,7 +27,7 @@ func.func @main(%x: !x {graph.name = "x"}) -> (!y {graph.name = "y"}) {
 !x = tensor<?xf32, #graph.sizes<n>>
 
 // What was not proved is checked first, and an input that is returned is copied.
-// CHECK-LABEL: func @main
+// CHECK:       func @main
 // CHECK:         tir.check %{{.+}}, "node 'fold' (Reshape): cannot reshape [n] ({} elements) to [2, 3] ({} elements), with n = {}"
 // CHECK:         tir.output
 // CHECK:         tir.call @copy
