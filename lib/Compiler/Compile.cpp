@@ -82,6 +82,58 @@ Error addRequestedSteps(const CompileOptions &options, Pipeline &pipeline) {
   return Error::success();
 }
 
+/// The options of these passes come from flags, unless a level brings them in.
+bool isSetByFlags(const PipelineStep &step) {
+  return step.level == 0 &&
+         llvm::is_contained({"graph-convert-layout", "graph-mixed-precision",
+                             "graph-place", "tir-set-targets"},
+                            step.pass);
+}
+
+Error checkConfigAgainstFlags(const Pipeline &pipeline,
+                              const PassContext &context) {
+  for (const PipelineStep &step :
+       llvm::make_filter_range(pipeline, isSetByFlags)) {
+    for (const auto &[option, value] : step.options) {
+      auto entry = context.config.find(step.pass + "." + option);
+      if (entry != context.config.end() && entry->second != value)
+        return makeError("the config key '" + entry->first + "' says '" +
+                         entry->second + "', but the other flags say '" +
+                         value + "'; leave one out");
+    }
+  }
+  return Error::success();
+}
+
+void warnOfDisabledRequests(const Pipeline &pipeline,
+                            const PassContext &context, MLIRContext *ir) {
+  for (const std::string &pass : context.disabledPasses)
+    if (llvm::any_of(pipeline, [&](const PipelineStep &step) {
+          return step.pass == pass && isSetByFlags(step) && !step.essential;
+        }))
+      emitWarning(UnknownLoc::get(ir))
+          << "'" << pass
+          << "' is disabled, so the flags that ask for it do nothing";
+}
+
+/// What remains of the standard pipeline for `module`, which may be null.
+Expected<Pipeline> getStandardSteps(const Registry &registry, ModuleOp module,
+                                    const Targets &targets,
+                                    const PassContext &context, Stage last) {
+  Pipeline pipeline;
+  if (Error error = getStandardPipeline(registry, targets, Stage::Graph, last)
+                        .moveInto(pipeline))
+    return error;
+  if (!module)
+    return pipeline;
+  if (Error error = checkConfigAgainstFlags(pipeline, context))
+    return error;
+  // The module's history has the steps as they were configured.
+  PassContext configOnly{.requiredPasses = context.requiredPasses,
+                         .config = context.config};
+  return getRemainingSteps(cantFail(configOnly.select(pipeline)), module);
+}
+
 Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
                         const CompileOptions &options,
                         const PassContext &context, Stage last = Stage::Code) {
@@ -100,15 +152,11 @@ Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
           chooseTargets(registry, plan.targets, options).moveInto(plan.targets))
     return error;
 
-  if (!options.passPipeline) {
+  if (!options.passPipeline)
     if (Error error =
-            getStandardPipeline(registry, plan.targets, Stage::Graph, last)
+            getStandardSteps(registry, module, plan.targets, context, last)
                 .moveInto(pipeline))
       return error;
-    if (module)
-      if (Error error = getRemainingSteps(pipeline, module).moveInto(pipeline))
-        return error;
-  }
   if (Error error = addPlacementSteps(module, options, pipeline))
     return error;
   // Each goes right after simplification, so layouts end up first.
@@ -124,6 +172,12 @@ Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
   if (!moduleHasTargets && std::ranges::count(pipeline, setTargetsPassName,
                                               &PipelineStep::pass) == 0)
     pipeline.insert(pipeline.begin(), getSetTargetsStep(plan.targets));
+  if (!options.passPipeline) {
+    if (Error error = checkConfigAgainstFlags(pipeline, context))
+      return error;
+    if (module)
+      warnOfDisabledRequests(pipeline, context, module.getContext());
+  }
   if (Error error = context.select(pipeline).moveInto(pipeline))
     return error;
   return plan;

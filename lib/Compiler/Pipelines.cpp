@@ -107,22 +107,34 @@ static StringRef getLastEvidentPass(ModuleOp module) {
   return pass;
 }
 
+static Pipeline readHistory(ModuleOp module) {
+  Pipeline history;
+  if (auto entries = module->getAttrOfType<ArrayAttr>(passHistoryAttrName))
+    for (Attribute entry : entries)
+      if (auto text = dyn_cast<StringAttr>(entry))
+        if (auto steps = expectedToStdOptional(parsePipeline(text)))
+          llvm::append_range(history, *steps);
+  return history;
+}
+
 Expected<Pipeline> getRemainingSteps(const Pipeline &standard,
                                      ModuleOp module) {
-  SmallVector<StringRef> history;
-  if (auto names = module->getAttrOfType<ArrayAttr>(passHistoryAttrName))
-    for (Attribute name : names)
-      if (auto text = dyn_cast<StringAttr>(name))
-        history.push_back(text);
-
   // The history may lack optional steps, and have passes of the user's own.
+  Pipeline history = readHistory(module);
   auto next = standard.begin();
-  for (StringRef name : history) {
+  for (const PipelineStep &done : history) {
+    auto isDone = [&](const PipelineStep &step) {
+      return step.pass == done.pass &&
+             (step.essential || step.options == done.options);
+    };
+    // The user's step and a target's can be equal, and only their places
+    // differ.
+    bool mayBeUsers = done.pass == "graph-mixed-precision";
     auto step =
         std::find_if(next, standard.end(), [&](const PipelineStep &step) {
-          return step.pass == name || step.essential;
+          return isDone(step) || step.essential || mayBeUsers;
         });
-    if (step != standard.end() && step->pass == name)
+    if (step != standard.end() && isDone(*step))
       next = step + 1;
   }
   auto evident = std::ranges::find(standard, getLastEvidentPass(module),
@@ -132,7 +144,7 @@ Expected<Pipeline> getRemainingSteps(const Pipeline &standard,
 
   for (const PipelineStep &step : llvm::make_range(standard.begin(), next))
     if (step.level == 0 && !step.essential &&
-        !llvm::is_contained(history, step.pass))
+        std::ranges::count(history, step.pass, &PipelineStep::pass) == 0)
       return makeError("the IR is past the point where '" + step.pass +
                        "' runs; start from an earlier one");
   return Pipeline(next, standard.end());

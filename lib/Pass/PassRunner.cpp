@@ -12,6 +12,13 @@ using llvm::Error;
 namespace rabbet {
 namespace {
 
+/// An optional pass may run twice to different ends, so its options count too.
+std::string getHistoryEntry(const PipelineStep &step) {
+  if (step.essential || step.options.empty())
+    return step.pass;
+  return step.pass + "{" + printPassOptions(step.options) + "}";
+}
+
 /// Calls the instruments, and keeps the module's history. MLIR's
 /// instrumentation tells when passes start and end, and its actions let one be
 /// skipped.
@@ -19,7 +26,8 @@ class Dispatcher : public PassInstrumentation {
 public:
   Dispatcher(MLIRContext &ir, const Pipeline &pipeline,
              const PassContext &context, std::function<void(Error)> onError)
-      : ir(ir), instruments(context.instruments), onError(std::move(onError)),
+      : ir(ir), pipeline(pipeline), instruments(context.instruments),
+        onError(std::move(onError)),
         wasMultithreaded(ir.isMultithreadingEnabled()) {
     required.insert_range(context.requiredPasses);
     for (const PipelineStep &step : pipeline)
@@ -62,11 +70,10 @@ public:
     if (!tracks(op))
       return;
     Frame frame = frames.pop_back_val();
-    if (!frame.visible || frame.skipped)
-      return;
-    if (frames.empty())
-      record(frame.run);
-    notify(&Instrument::afterPass, frame.run);
+    if (frame.visible && frames.empty())
+      endStep(frame);
+    if (frame.visible && !frame.skipped)
+      notify(&Instrument::afterPass, frame.run);
   }
 
   void runAfterPassFailed(Pass *pass, Operation *op) override {
@@ -130,16 +137,25 @@ private:
     return true;
   }
 
-  void record(const PassRun &run) {
+  void endStep(const Frame &frame) {
+    const PassRun &run = frame.run;
+    // A reproducer's pass is not in the pipeline.
+    PipelineStep step{run.name.str()};
+    if (!pipeline.empty() && pipeline.front().pass == run.name) {
+      step = pipeline.front();
+      pipeline.erase(pipeline.begin());
+    }
     auto history = run.op->getAttrOfType<ArrayAttr>(passHistoryAttrName);
-    if (!history)
+    if (!history || frame.skipped)
       return;
-    SmallVector<Attribute> names(history.getValue());
-    names.push_back(StringAttr::get(&ir, run.name));
-    run.op->setAttr(passHistoryAttrName, ArrayAttr::get(&ir, names));
+    SmallVector<Attribute> entries(history.getValue());
+    entries.push_back(StringAttr::get(&ir, getHistoryEntry(step)));
+    run.op->setAttr(passHistoryAttrName, ArrayAttr::get(&ir, entries));
   }
 
   MLIRContext &ir;
+  /// The steps that have not ended yet.
+  Pipeline pipeline;
   std::vector<std::shared_ptr<Instrument>> instruments;
   std::function<void(Error)> onError;
   bool wasMultithreaded;
@@ -152,7 +168,7 @@ private:
 Error checkAnchor(StringRef anchor, MLIRContext &ir) {
   ir.getOrLoadDialect(anchor.split('.').first);
   if (anchor == OpPassManager::getAnyOpAnchorName() ||
-      ir.isOperationRegistered(anchor))
+      OperationName(anchor, &ir).hasTrait<OpTrait::IsIsolatedFromAbove>())
     return Error::success();
   ir.loadAllAvailableDialects();
   std::vector<std::string> anchors;

@@ -67,7 +67,7 @@ class Module:
         opt_level: int | None = None,
         required_passes: Iterable[str] = (),
         disabled_passes: Iterable[str] = (),
-        config: Mapping[str, object] | None = None,
+        config: Mapping[str, object] | FilePath | None = None,
         instruments: Iterable[Instrument | BuiltIn] = (),
         **options: object,
     ) -> "Module":
@@ -75,6 +75,8 @@ class Module:
         for keyword in ("pass_pipeline", "dump_code", "dump_offloads"):
             if keyword in options:
                 raise TypeError(f"to_tir has no keyword '{keyword}'; compile has")
+        if isinstance(config, str | os.PathLike):
+            options["config"], config = config, None
         context = _context(opt_level, required_passes, disabled_passes, config, instruments)
         flags = _flags(self, {"target": target, **options})
         with request(context, flags) as call:
@@ -159,10 +161,12 @@ def pipeline(
     opt_level: int | None = None,
     required_passes: Iterable[str] = (),
     disabled_passes: Iterable[str] = (),
-    config: Mapping[str, object] | None = None,
+    config: Mapping[str, object] | FilePath | None = None,
     **options: object,
 ) -> str:
     """Returns the passes that `compile` would run here, as `--print-pipeline` prints them."""
+    if isinstance(config, str | os.PathLike):
+        options["config"], config = config, None
     context = _context(opt_level, required_passes, disabled_passes, config, ())
     with request(context, as_flags({"target": target, **options})) as call:
         return call.get_pipeline()

@@ -114,6 +114,19 @@ def test_usage_errors(words, message):
     assert message in rabbet("compile", *words, status=2).stderr
 
 
+def test_run_keeps_the_compilers_reports_out_of_its_json(model):
+    done = rabbet(
+        "run", model, "--input-shapes=a:[2,3]", "--json", "--print-time", "--print-pass-times"
+    )
+    assert "time_ms" in json.loads(done.stdout)
+    assert "graph-to-tir:" in done.stderr
+
+
+def test_run_refuses_flags_that_are_nearly_its_own(model):
+    assert "use --outputs" in rabbet("run", model, "--output", scratch("m.rbt"), status=2).stderr
+    assert "'--print-time'?" in rabbet("run", model, "--print-tim", status=2).stderr
+
+
 def test_a_tvmc_command_works_with_notes(model):
     path = scratch("module.tar")
     flags = "--target llvm -f so --model-format onnx --executor graph --dump-code relay"
@@ -132,7 +145,7 @@ def test_a_config_file_is_the_same_as_its_flags(encoding):
         "opt_level": 2,
         "disabled-pass": ["graph-fuse", "tir-merge-kernels"],
         "pass-config": {"graph-convert-layout.pin": True},
-        "input_shapes": {"a": [1, 3]},
+        "input_shapes": {"a": [1, "3"]},
     }
     assert print_pipeline("--config", config(settings, encoding)) == print_pipeline(
         "--target=llvm -mtriple=aarch64-linux-gnu -mattr=+dotprod,+fp16fml",
@@ -170,6 +183,8 @@ def test_a_config_file_is_found_by_name():
         ('{"opt-level": 1,}', "not valid JSON [1:"),
         ('{"opt-level": null}', "is null"),
         ('{"executor": {"kind": "aot", "link-params": true}}', "has no equivalent"),
+        ('{"typo": []}', "unknown key 'typo'"),
+        ('{"typo": {}}', "unknown key 'typo'"),
         ("[]", "must hold a JSON object"),
         ("[" * 100_000, "nested too deeply"),
     ],

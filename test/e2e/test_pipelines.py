@@ -118,6 +118,41 @@ def test_every_cut_gives_the_same_artifact(model, form):
     assert split_steps(print_pipeline(cuts[4])) == steps[4:]
 
 
+@pytest.mark.parametrize(
+    ("flag", "resume_flags"),
+    [
+        ("--desired-layout=NCHW", []),
+        (
+            "--pass-config=graph-convert-layout.ops=conv",
+            ["--pass-config=graph-convert-layout.ops=conv"],
+        ),
+    ],
+)
+def test_a_cut_tells_a_pass_from_its_namesake_by_its_options(model, flag, resume_flags):
+    steps = split_steps(print_pipeline(flag))
+    assert steps[2].startswith("graph-convert-layout")
+    cut = run_steps(imported(model), steps[:3])
+    assert split_steps(print_pipeline(cut, *resume_flags)) == steps[3:]
+
+
+def test_the_users_mixed_precision_is_not_taken_for_the_targets(model):
+    steps = split_steps(print_pipeline("--mixed-precision", "--target-llvm-mixed-precision"))
+    assert steps[2] == steps[4] == "graph-mixed-precision"
+    for end in 3, 5:
+        assert split_steps(print_pipeline(run_steps(imported(model), steps[:end]))) == steps[end:]
+
+
+def test_config_cannot_contradict_a_flag(model):
+    flags = ["--desired-layout=NCHW", "--pass-config=graph-convert-layout.layouts=NHWC"]
+    assert "says 'NHWC', but the other flags say 'NCHW'" in compile_error(model, *flags)
+
+
+def test_disabling_what_a_flag_asks_for_warns(model):
+    flags = ["-o", scratch("m.rbt"), "--mixed-precision", "--disabled-pass=graph-mixed-precision"]
+    message = rabbet("compile", model, *flags).stderr
+    assert message.startswith("warning: 'graph-mixed-precision' is disabled")
+
+
 def test_passes_that_are_run_by_hand_are_not_run_again(model, inputs):
     path = run_steps(imported(model), ["cse", "graph-fuse", "graph-to-tir"])
     assert pass_names(print_pipeline(path))[:2] == ["tir-set-targets", "tir-cpu-pack-weights"]

@@ -5,6 +5,7 @@
 #include "rabbet/Runtime/Text.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 
@@ -231,8 +232,23 @@ int toExitStatus(const Status &status) {
   return status.ok() ? 0 : reportError(status);
 }
 
+/// Standard output is for the JSON alone, so the compiler's reports move aside.
+int compileBesideJson(const Words &words) {
+  int saved = dup(STDOUT_FILENO);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  int status = callCompiler("compile", words);
+  std::fflush(stdout);
+  dup2(saved, STDOUT_FILENO);
+  close(saved);
+  return status;
+}
+
 /// `words` are the model and the compiler's flags.
 int compileAndRun(Words words, const Settings &settings) {
+  for (const std::string &word : words)
+    if (word == "--output" || word.starts_with("--output="))
+      return reportUsage(command, "`run` keeps no artifact: use --outputs for "
+                                  "the results, or `rabbet compile`");
   const char *parent = std::getenv("TMPDIR");
   if (!parent || !*parent)
     parent = "/tmp";
@@ -245,7 +261,8 @@ int compileAndRun(Words words, const Settings &settings) {
 
   std::string path = folder + "/model.rbt";
   words.insert(words.end(), {"-o", path});
-  int status = callCompiler("compile", words);
+  int status =
+      settings.json ? compileBesideJson(words) : callCompiler("compile", words);
   Result<FileContents> contents = FileContents::open(path);
   // With --print-pipeline the compiler succeeds and writes nothing.
   bool written = unlink(path.c_str()) == 0;
@@ -283,8 +300,16 @@ int run(const Words &words) {
   Result<FileContents> contents = FileContents::open(*path);
   bool isArtifact = path->ends_with(".rbt") ||
                     (contents.ok() && looksLikeArtifact(contents->bytes()));
-  if (!isArtifact)
-    return compileAndRun(*others, settings);
+  if (!isArtifact) {
+    int status = compileAndRun(*others, settings);
+    // The compiler knows only its own flags.
+    for (const std::string &word : *others)
+      if (status == exitUsage && isFlag(word))
+        if (std::string message = describeUnexpected(options, word);
+            message.ends_with('?'))
+          printNote("for `run`, " + message);
+    return status;
+  }
 
   for (const std::string &word : *others) {
     if (&word == path)

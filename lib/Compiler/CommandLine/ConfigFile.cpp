@@ -2,6 +2,8 @@
 
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/Json.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Process.h"
@@ -19,6 +21,15 @@ static std::string findConfigFile(StringRef name) {
   return !isPath && sys::fs::exists(named) ? named : name.str();
 }
 
+/// The items of an array of scalars, with commas between them.
+static std::optional<std::string> getListText(const json::Value &value) {
+  const json::Array *array = value.getAsArray();
+  if (!array || !all_of(*array, getScalarText))
+    return std::nullopt;
+  auto getText = [](const json::Value &item) { return *getScalarText(item); };
+  return join(map_to_vector(*array, getText), ",");
+}
+
 static Error addEntries(const std::string &key, const json::Value &value,
                         std::vector<ConfigEntry> &entries) {
   if (std::optional<std::string> text = getScalarText(value)) {
@@ -29,6 +40,17 @@ static Error addEntries(const std::string &key, const json::Value &value,
     return makeError("'" + key + "' is null; give it a value or leave it out");
   if (key == "target") {
     entries.push_back({key, formatv("{0}", value)});
+    return Error::success();
+  }
+  // Most flags take a list as one value, with commas. Even an empty one is an
+  // entry, so that its key is checked.
+  std::optional<std::string> list = getListText(value);
+  if (value.getAsObject() && value.getAsObject()->empty())
+    list = "";
+  if (list &&
+      !is_contained({"pass-config", "load-plugin", "place", "input-shapes"},
+                    key)) {
+    entries.push_back({key, *list});
     return Error::success();
   }
   if (const json::Array *array = value.getAsArray()) {
@@ -42,8 +64,10 @@ static Error addEntries(const std::string &key, const json::Value &value,
   for (const std::string &name : getSortedKeys(object)) {
     const json::Value &member = *object.get(name);
     std::optional<std::string> text = getScalarText(member);
+    std::optional<std::string> sizes = getListText(member);
     if (key == "input-shapes")
-      entries.push_back({key, formatv("{0}:{1}", name, member)});
+      entries.push_back({key, sizes ? name + ":[" + *sizes + "]"
+                                    : formatv("{0}:{1}", name, member).str()});
     else if (!text)
       return makeError("'" + name + "' in '" + key +
                        "' must be a string, a number or a boolean");
@@ -53,13 +77,6 @@ static Error addEntries(const std::string &key, const json::Value &value,
       entries.push_back({name == "kind" ? key : key + "-" + name, *text});
   }
   return Error::success();
-}
-
-/// Most flags take a list as one value, with commas. These items may hold one.
-static bool isCommaList(StringRef key, const json::Value &value) {
-  const json::Array *array = value.getAsArray();
-  return array && !array->empty() && all_of(*array, getScalarText) &&
-         key != "pass-config" && key != "load-plugin" && key != "place";
 }
 
 static Error readEntries(const json::Object &object,
@@ -73,16 +90,8 @@ static Error readEntries(const json::Object &object,
       return makeError("'" + earlier->second + "' and '" + written +
                        "' mean the same; give one");
 
-    const json::Value &value = *object.get(written);
-    if (isCommaList(key, value)) {
-      auto getText = [](const json::Value &item) {
-        return *getScalarText(item);
-      };
-      entries.push_back(
-          {key, join(map_to_vector(*value.getAsArray(), getText), ",")});
-    } else if (Error error = addEntries(key, value, entries)) {
+    if (Error error = addEntries(key, *object.get(written), entries))
       return error;
-    }
   }
   return Error::success();
 }

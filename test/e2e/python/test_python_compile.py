@@ -54,6 +54,9 @@ def test_config_may_be_a_file(proto):
     path = scratch("config.json")
     path.write_text(json.dumps({"opt-level": 0}))
     assert bytes(rabbet.compile(proto, config=path)) == bytes(rabbet.compile(proto, opt_level=0))
+    assert rabbet.pipeline(config=path) == rabbet.pipeline(opt_level=0)
+    module = rabbet.import_onnx(proto)
+    assert module.to_tir(config=path).text() == module.to_tir(opt_level=0).text()
 
 
 def test_constant_inputs():
