@@ -22,14 +22,14 @@
 
 // The reproducer holds the failing pass and its input, and fails the same way.
 // RUN: rm -f %t.mlir
-// RUN: not rabbet-opt %s --cse --graph-convert-layout="layouts=XYZ" --crash-reproducer %t.mlir 2>&1 \
+// RUN: not rabbet-opt %s --cse --tir-to-llvm --symbol-dce --crash-reproducer %t.mlir 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=FAILURE
 // RUN: FileCheck %s --check-prefix=REPRODUCER < %t.mlir
 // RUN: not rabbet-opt %t.mlir --run-reproducer 2>&1 | FileCheck %s --check-prefix=FAILURE
-// FAILURE: error: {{.*}}XYZ
+// FAILURE: error: a host function
 // REPRODUCER:      graph.add
 // REPRODUCER-NEXT: graph.mul
-// REPRODUCER:      pipeline: "builtin.module(graph-convert-layout{layouts={XYZ}
+// REPRODUCER:      pipeline: "builtin.module(tir-to-llvm)"
 
 func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
   %w = graph.constant dense_resource<w> : tensor<2xf32>

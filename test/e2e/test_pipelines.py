@@ -9,6 +9,7 @@ from support import (
     check_model,
     compile_error,
     compile_model,
+    i64,
     make_model,
     rabbet,
     rand,
@@ -42,7 +43,8 @@ def model(inputs):
         c = Conv<pads=[1,1,1,1]>(x, w)
         n = BatchNormalization(c, scale, bias, mean, variance)
         r = Relu(n)
-        f = Flatten(r)
+        u = Flatten<axis=2>(r)
+        f = Reshape(u, rows)
         e = Tanh(m)
         g = MatMul(f, e)
         s = Softmax(g)
@@ -50,6 +52,7 @@ def model(inputs):
     """
     weights = {"w": rand(5, 3, 3, 3), "m": rand(150, 7) / 10, "variance": rand(5, low=0.5)}
     weights |= {name: rand(5) for name in ("scale", "bias", "mean")}
+    weights["rows"] = i64([-1, 150])
     return save(make_model(body, inputs, weights, shapes={"x": ["batch", 3, 6, 5]}))
 
 
