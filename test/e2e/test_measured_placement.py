@@ -73,8 +73,8 @@ def test_pins_hold_and_the_cache_is_optional(timings):
 
 def test_a_size_that_is_tied_to_others_follows_them():
     inputs = {"old": rand(1, 3, 16), "new": rand(1, 2, 16), "mask": rand(1, 5, 16)}
-    body = """all = Concat<axis=1>(old, new) a = MatMul(all, w) b = MatMul(a, w)
-              y = Concat<axis=2>(b, mask)"""
+    body = """all = Concat<axis=1>(old, new) a = MatMul(mask, w) b = MatMul(a, w)
+              y = Concat<axis=2>(b, all)"""
     shapes = {"old": [1, "cached", 16], "new": [1, "length", 16], "mask": [1, "total", 16]}
     model = make_model(body, inputs, {"w": rand(16, 16)}, shapes=shapes)
     sizes = ["--placement-sizes", "cached=7", "length=1"]
