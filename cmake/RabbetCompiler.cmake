@@ -11,6 +11,8 @@ target_include_directories(rabbet-compiler SYSTEM PUBLIC
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_link_libraries(rabbet-compiler PUBLIC MLIR LLVM)
 target_link_options(rabbet-compiler PRIVATE -Wl,-z,defs)
+# It runs models to measure them, so it must find the runtime modules beside it.
+set_target_properties(rabbet-compiler PROPERTIES BUILD_RPATH "$ORIGIN")
 # The time of a compile is spent inside LLVM: optimising this code harder
 # only slows the build.
 target_compile_options(rabbet-compiler PRIVATE -fno-exceptions
