@@ -5,12 +5,39 @@
 #include <cstdint>
 #include <vector>
 
+static size_t getElementBytes(rabbet_dtype dtype) {
+  switch (dtype) {
+  case RABBET_BOOL:
+  case RABBET_INT8:
+  case RABBET_UINT8:
+    return 1;
+  case RABBET_BFLOAT16:
+  case RABBET_FLOAT16:
+  case RABBET_INT16:
+  case RABBET_UINT16:
+    return 2;
+  case RABBET_FLOAT32:
+  case RABBET_INT32:
+  case RABBET_UINT32:
+    return 4;
+  default:
+    return 8;
+  }
+}
+
+static size_t countBytes(const rabbet_buffer &buffer) {
+  size_t bytes = getElementBytes(static_cast<rabbet_dtype>(buffer.dtype));
+  for (size_t axis = 0; axis < static_cast<size_t>(buffer.rank); ++axis)
+    bytes *= buffer.sizes[axis];
+  return bytes;
+}
+
 static rabbet_status runSession(rabbet_session *session,
                                 const rabbet_call &call) {
   // The caller has made each output as large as the region's type says.
   for (size_t i = 0; i < call.output_count; ++i)
     if (rabbet_status status = rabbet_session_set_output(
-            session, i, call.outputs[i].data, PTRDIFF_MAX))
+            session, i, call.outputs[i].data, countBytes(call.outputs[i])))
       return status;
   std::vector<rabbet_tensor> inputs;
   inputs.reserve(call.input_count);
