@@ -1,6 +1,6 @@
 # pip puts oneDNN at the top of the Python environment.
-cmake_path(GET Python_EXECUTABLE PARENT_PATH python_bin)
-find_package(dnnl 3.2 CONFIG QUIET HINTS ${python_bin}/..)
+string(REGEX REPLACE "/bin/[^/]*$" "" python_prefix "${Python_EXECUTABLE}")
+find_package(dnnl 3.2 CONFIG QUIET HINTS ${python_prefix})
 if(NOT dnnl_FOUND OR NOT DNNL_CPU_RUNTIME STREQUAL "OMP")
   message(WARNING "Found no oneDNN 3 on OpenMP, so the dnnl runtime module is "
     "left out: models compile for dnnl, but do not run. To get it, run "
