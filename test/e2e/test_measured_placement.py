@@ -6,7 +6,7 @@ import platform
 import pytest
 
 from devtool.shell import BUILD
-from support import check_model, compile_error, compile_model, make_model, rand
+from support import check_model, compile_error, compile_model, i64, make_model, rand
 
 PLUGIN = ["--load-plugin", BUILD / "lib/libmock-plugin.so"]
 TARGET = [*PLUGIN, "--target", "mock, llvm"]
@@ -81,8 +81,21 @@ def test_a_size_that_is_tied_to_others_follows_them():
     artifact = check_model(model, inputs, flags=[*MEASURED, *sizes])
     reasons = [node["reason"] for node in artifact.inspect()["nodes"] if node["op"] == "MatMul"]
     assert "with cached=7 length=1 total=8:" in reasons[0]
+    artifact = compile_model(model, *MEASURED, "--placement-sizes", "total=9", "length=2")
+    assert "with cached=7 length=2 total=9:" in json.dumps(artifact.inspect())
     assert "cannot with" in compile_error(model, *MEASURED, *sizes, "total=3")
     assert "did you mean 'total'" in compile_error(model, *MEASURED, *sizes, "totl=3")
+
+
+def test_a_mask_that_is_looked_up_covers_the_cache():
+    inputs = {"old": rand(1, 3, 16), "new": rand(1, 2, 16), "mask": rand(1, 5, 16)}
+    body = """all = Concat<axis=1>(old, new) shape = Shape(all) end = Gather(shape, one)
+              positions = Range(zero, end, one) rows = Gather<axis=1>(mask, positions)
+              a = MatMul(new, w) y = Concat<axis=1>(a, rows)"""
+    shapes = {"old": [1, "cached", 16], "new": [1, "length", 16], "mask": [1, "total", 16]}
+    weights = {"w": rand(16, 16), "zero": i64(0), "one": i64(1)}
+    artifact = check_model(make_model(body, inputs, weights, shapes=shapes), inputs, flags=MEASURED)
+    assert "with cached=128 length=128 total=256:" in json.dumps(artifact.inspect())
 
 
 def test_a_foreign_target_is_refused():

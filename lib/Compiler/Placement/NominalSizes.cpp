@@ -3,6 +3,8 @@
 #include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Support/Errors.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace rabbet::graph;
 
@@ -48,8 +50,7 @@ static bool holds(const SizeCondition &condition, const SymbolValues &values) {
   return lhs == rhs || (condition.relation == Relation::EqualOrOne && lhs == 1);
 }
 
-/// Meets a broken condition by changing one symbol that is not `fixed`, as when
-/// a mask's length must be that of the cache plus the new tokens.
+/// Meets a broken condition by changing one symbol that is not `fixed`.
 static void solve(const SizeCondition &condition, const SymbolValues &fixed,
                   SymbolValues &values) {
   Size gap = condition.lhs - condition.rhs;
@@ -77,22 +78,42 @@ static void solve(const SizeCondition &condition, const SymbolValues &fixed,
   }
 }
 
-static SymbolValues guessSizes(func::FuncOp model, int64_t length) {
-  SymbolValues values;
+/// The first size that is a sum of symbols: a cache's with the new tokens.
+static std::optional<Size> findSum(func::FuncOp model) {
+  for (auto concat : model.getOps<ConcatOp>())
+    for (const Size &size : getShape(concat.getResult()))
+      if (size.getTerms().size() > 1)
+        return size;
+  return std::nullopt;
+}
+
+static SymbolValues guessSizes(func::FuncOp model, const SymbolValues &given,
+                               int64_t length) {
+  SymbolValues values = given;
+  std::set<std::string> lengths;
   for (Value input : model.getArguments()) {
     Shape shape = getShape(input);
     for (auto [axis, size] : llvm::enumerate(shape)) {
       bool isBatch = axis == 0 && shape.size() > 1;
-      if (std::optional<StringRef> symbol = size.getSymbol())
-        values.emplace(symbol->str(), isBatch ? 1 : length);
+      std::optional<StringRef> symbol = size.getSymbol();
+      if (symbol &&
+          values.emplace(symbol->str(), isBatch ? 1 : length).second &&
+          !isBatch)
+        lengths.insert(symbol->str());
     }
+  }
+  // A mask must cover that sum, though often only a lookup's indices show it.
+  if (std::optional<Size> sum = findSum(model)) {
+    sum->forEachSymbol([&](StringRef symbol) { lengths.erase(symbol.str()); });
+    for (const std::string &symbol : lengths)
+      values[symbol] = evaluate(*sum, values);
   }
   return values;
 }
 
 llvm::Expected<SymbolValues> chooseSizes(func::FuncOp model,
                                          const SymbolValues &given) {
-  SymbolValues nominal = guessSizes(model, nominalLength);
+  SymbolValues nominal = guessSizes(model, {}, nominalLength);
   for (const auto &[symbol, value] : given) {
     if (nominal.empty())
       return makeError("the model has no symbolic size such as '" + symbol +
@@ -106,8 +127,7 @@ llvm::Expected<SymbolValues> chooseSizes(func::FuncOp model,
 
   std::vector<SizeCondition> conditions = getConditions(model);
   for (int64_t length = nominalLength; length > 0; length /= 2) {
-    SymbolValues values = given;
-    values.merge(guessSizes(model, length));
+    SymbolValues values = guessSizes(model, given, length);
     for (const SizeCondition &condition : conditions)
       if (condition.relation != Relation::AtMost && !holds(condition, values))
         solve(condition, given, values);
