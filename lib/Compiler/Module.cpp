@@ -89,7 +89,7 @@ static bool looksLikeIR(StringRef bytes) {
   StringRef text = bytes.ltrim();
   return isBytecode({bytes, ""}) ||
          llvm::any_of(ArrayRef<StringRef>{"module", "func.func", "\"builtin.",
-                                          "//", "#"},
+                                          "//", "#", "!"},
                       [&](StringRef start) { return text.starts_with(start); });
 }
 
