@@ -40,8 +40,8 @@ def inputs():
 
 @pytest.fixture
 def model(inputs):
-    body = """a = Conv<pads=[1,1,1,1]>(x, u, bias)  b = Relu(a)  c = Sin(b)
-              d = Conv(c, v)  e = Add(d, b)  f = Conv(e, w)  g = Cos(f)  y = Relu(g)"""
+    body = """a = Conv<pads=[1,1,1,1]>(x, u, bias)  b = Relu(a)  c = Tanh(b)
+              d = Conv(c, v)  e = Add(d, b)  f = Conv(e, w)  g = Erf(f)  y = Relu(g)"""
     weights = {"u": rand(8, 4, 3, 3) / 4, "v": rand(8, 8, 1, 1) / 2, "w": rand(4, 8, 1, 1) / 4}
     return make_model(body, inputs, {**weights, "bias": rand(8)}, shapes={"x": ["n", 4, 6, 7]})
 
@@ -130,11 +130,11 @@ def test_dump_and_inspect_give_each_nodes_target_and_reason(model):
         "",
         "mock <- Conv_a (Conv): mock matches it as 'conv-epilogue'",
         "llvm <- Relu_b (Relu): pinned by 'Relu_b=llvm'",
-        "llvm <- Sin_c (Sin): mock declined it: it has no sin",
+        "llvm <- Tanh_c (Tanh): mock declined it: it has no tanh",
         "mock <- Conv_d (Conv): mock matches it as 'conv-epilogue'",
         "mock <- Add_e (Add): mock matches it as 'conv-epilogue'",
         "mock <- Conv_f (Conv): mock supports it",
-        "llvm <- Cos_g (Cos): mock declined it: it has no cos",
+        "llvm <- Erf_g (Erf): mock declined it: it has no erf",
         "llvm <- Relu_y (Relu): mock supports it, but its region would have no heavy op",
     ]
     dump = scratch("offloads.txt")
@@ -155,8 +155,8 @@ def test_the_dump_overwrites_no_model(model):
     ("flags", "message"),
     [
         (
-            [*MOCK, "--place", "Sin=mock"],
-            "node 'Sin_c' (Sin): pinned by 'Sin=mock', but mock declined it: it has no sin",
+            [*MOCK, "--place", "Tanh=mock"],
+            "node 'Tanh_c' (Tanh): pinned by 'Tanh=mock', but mock declined it: it has no tanh",
         ),
         ([*PLUGIN, "--place", "Conv=mock"], "'mock' is not in --target"),
         ([*MOCK, "--place", "Conv=mock", "--disabled-pass", "graph-place"], "cannot be disabled"),
