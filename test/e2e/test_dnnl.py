@@ -147,6 +147,24 @@ def test_broadcast_operands(shape, flags):
     )
 
 
+@pytest.mark.parametrize("rank", [2, 3, 4, 5])
+def test_random_ops_on_transposed_tensors(rank, any_instruction_set):
+    """Axes of size 1 make layouts ambiguous. The sizes are symbolic, so that none is folded."""
+    body, inputs, shapes, outputs = "", {}, {}, []
+    for i in range(60):
+        sizes, order = rng.choice([1, 1, 2, 3, 12], rank), rng.permutation(rank)
+        names = np.array([f"n{i}_{axis}" for axis in range(rank)], object)
+        kept = rng.random(rank) < 0.6
+        inputs |= {f"x{i}": rand(*sizes), f"k{i}": rand(*np.where(kept, sizes[order], 1))}
+        shapes |= {f"x{i}": names.tolist(), f"k{i}": np.where(kept, names[order], 1).tolist()}
+        body += f"t{i} = Transpose<perm={order.tolist()}>(x{i})\n"
+        body += f"a{i} = {['Add', 'Mul', 'Sub'][i % 3]}(t{i}, k{i})  y{i} = Tanh(a{i})\n"
+        other = ["Softmax", "Sigmoid", "GlobalAveragePool"][i % (3 if rank > 3 else 2)]
+        body += f"z{i} = {other}(t{i})\n"
+        outputs += [f"y{i}", f"z{i}"]
+    check_dnnl(body, inputs, shapes=shapes, outputs=outputs, flags=["--place", "*=dnnl"])
+
+
 @pytest.mark.parametrize("flags", [["-O", "0"], ["-O", "3"], ["--desired-layout", "NHWC"]])
 def test_sizes_are_chosen_at_run_time(flags, any_instruction_set):
     model = residual_block()

@@ -26,3 +26,12 @@ def test_convolutions_and_matmuls_run_on_onednn(zoo_model):
             inputs["attention_mask"][-1, 9:] = 0
         assert_close(artifact.run(inputs, "--threads", threads), session.run(None, inputs))
     assert "exact" not in profiled_parts(artifact, inputs)
+
+
+@with_models("small-llama-eager-dynamo", "small-gpt2-sdpa-dynamo")
+def test_decoder_with_a_cache(zoo_model):
+    artifact = compile_model(zoo_model, *DNNL)
+    session = reference_session(zoo_model)
+    for sizes in [(1, 1, 0), (1, 1, 3), (2, 5, 3)]:
+        inputs = sample_inputs(zoo_model, *sizes)
+        assert_close(artifact.run(inputs), session.run(None, inputs))

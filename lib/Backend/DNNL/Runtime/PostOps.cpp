@@ -153,8 +153,13 @@ PlanBuilder::Value PlanBuilder::addPostOp(const PostOp &postOp, Value value) {
   Dims dims = value.getDims();
   if (postOp.isBinary()) {
     Value operand = values[postOp.operand];
-    operand = operand.getDims() == dims ? convert(operand, value.desc)
-                                        : getPlain(operand);
+    if (operand.getDims() == dims) {
+      operand = convert(operand, value.desc);
+    } else {
+      // oneDNN 3.2 broadcasts wrongly over some permuted layouts.
+      value = getPlain(value);
+      operand = getPlain(operand);
+    }
     dnnl::binary::primitive_desc binary(engine, getAlgorithm(postOp),
                                         value.desc, operand.desc, value.desc,
                                         getAttributes());

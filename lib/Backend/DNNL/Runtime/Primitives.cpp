@@ -173,7 +173,9 @@ PlanBuilder::Value PlanBuilder::addStep(PostOps &postOps) {
     std::vector<int> places(dims.size());
     for (size_t axis = 0; axis < step->permutation.size(); ++axis)
       places[step->permutation[axis]] = axis;
-    return {input.buffer, input.desc.permute_axes(places)};
+    // Of equal layouts, as axes of size 1 allow, the plain one is best tested.
+    Desc permuted = input.desc.permute_axes(places), plain = getPlainDesc(dims);
+    return {input.buffer, permuted == plain ? plain : permuted};
   }
   case Step::Kind::Conv:
     return addConv(postOps);
