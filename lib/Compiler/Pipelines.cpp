@@ -123,16 +123,16 @@ Expected<Pipeline> getRemainingSteps(const Pipeline &standard,
   Pipeline history = readHistory(module);
   auto next = standard.begin();
   for (const PipelineStep &done : history) {
+    // Options cannot tell the user's run of this pass from a target's, but
+    // their places can.
+    bool byPlace = done.pass == "graph-mixed-precision";
     auto isDone = [&](const PipelineStep &step) {
       return step.pass == done.pass &&
-             (step.essential || step.options == done.options);
+             (step.essential || byPlace || step.options == done.options);
     };
-    // The user's step and a target's can be equal, and only their places
-    // differ.
-    bool mayBeUsers = done.pass == "graph-mixed-precision";
     auto step =
         std::find_if(next, standard.end(), [&](const PipelineStep &step) {
-          return isDone(step) || step.essential || mayBeUsers;
+          return isDone(step) || step.essential || byPlace;
         });
     if (step != standard.end() && isDone(*step))
       next = step + 1;

@@ -145,6 +145,12 @@ def test_the_users_mixed_precision_is_not_taken_for_the_targets(model):
         assert split_steps(print_pipeline(run_steps(imported(model), steps[:end]))) == steps[end:]
 
 
+def test_a_cut_keeps_what_the_targets_mixed_precision_left_wide(model):
+    steps = split_steps(print_pipeline("--target-llvm-mixed-precision", "--keep-precision=Conv"))
+    assert steps[3] == "graph-mixed-precision{keep=Conv}"
+    assert split_steps(print_pipeline(run_steps(imported(model), steps[:4]))) == steps[4:]
+
+
 def test_config_cannot_contradict_a_flag(model):
     flags = ["--desired-layout=NCHW", "--pass-config=graph-convert-layout.layouts=NHWC"]
     assert "says 'NHWC', but the other flags say 'NCHW'" in compile_error(model, *flags)
