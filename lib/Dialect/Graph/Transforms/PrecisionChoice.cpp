@@ -51,7 +51,19 @@ static bool hasElementBelow(Value tensor, double least) {
          });
 }
 
+/// Whether the result is about as large or as small as the operands are. Norms,
+/// softmax and the functions that saturate bring any value back into range.
+static bool passesScaleOn(PrecisionOpInterface op) {
+  PrecisionRule rule = op.getPrecisionRule();
+  if (rule == PrecisionRule::Keeps || rule == PrecisionRule::KeepsOperand)
+    return isa<DivOp, ReduceOp, PoolOp>(op);
+  return !isa<SigmoidOp, TanhOp, ErfOp>(op);
+}
+
 namespace {
+/// Where a constant has put a value, against the low type's range.
+enum class Scale : uint8_t { Fits, Small, Large };
+
 class Chooser {
 public:
   Chooser(func::FuncOp function, const PrecisionRequest &request)
@@ -71,6 +83,8 @@ public:
       markExactOperands(op);
     for (PrecisionOpInterface op : ops) {
       PrecisionChoice choice = choose(op);
+      if (!choice.isLow && passesScaleOn(op))
+        scales[op->getResult(0)] = findResultScale(op);
       choices[op] = std::move(choice);
     }
     for (PrecisionOpInterface op : llvm::reverse(ops))
@@ -144,15 +158,58 @@ private:
     return std::nullopt;
   }
 
+  Scale getOperandScale(OpOperand &operand) const {
+    Operation *op = operand.getOwner();
+    std::optional<Bounds> bounds = constants.lookup(operand.get());
+    if (!bounds)
+      return scales.lookup(operand.get());
+    double size = bounds->getMagnitude();
+    // A cast keeps infinities, and a distant limit of a clip changes nothing.
+    if (size == 0 || std::isinf(size) ||
+        (isa<MaxOp>(op) && bounds->high <= 0) ||
+        (isa<MinOp>(op) && bounds->low >= 0))
+      return Scale::Fits;
+    if (isa<DivOp>(op) && operand.getOperandNumber() == 1)
+      size = 1 / size;
+    if (size > (isa<ContractionOpInterface>(op) ? most : most / headroom))
+      return Scale::Large;
+    return size < leastNormal ? Scale::Small : Scale::Fits;
+  }
+
+  Scale findResultScale(Operation *op) const {
+    Scale divisor =
+        isa<DivOp>(op) ? scales.lookup(op->getOperand(1)) : Scale::Fits;
+    if (divisor != Scale::Fits) {
+      // One such value over another is a norm that is spelled out.
+      if (scales.lookup(op->getOperand(0)) == divisor)
+        return Scale::Fits;
+      return divisor == Scale::Small ? Scale::Large : Scale::Small;
+    }
+    SmallVector<Scale> terms;
+    for (OpOperand &operand : op->getOpOperands())
+      if (goesLowWithOwner(operand))
+        terms.push_back(getOperandScale(operand));
+    if (llvm::is_contained(terms, Scale::Large))
+      return Scale::Large;
+    // One small factor makes a product small. A sum needs all its terms to be.
+    if (isa<MulOp, DivOp, ContractionOpInterface>(op) && terms.size() > 1 &&
+        terms[0] != terms[1])
+      terms[0] = terms[1] = Scale::Small;
+    return terms.empty() || llvm::is_contained(terms, Scale::Fits)
+               ? Scale::Fits
+               : Scale::Small;
+  }
+
   std::optional<PrecisionChoice> findMisfit(Operation *op, bool follows) const {
-    const llvm::fltSemantics &type =
-        FloatType(request.lowType).getFloatSemantics();
-    double most = APFloat::getLargest(type).convertToDouble();
-    double leastNormal = APFloat::getSmallestNormalized(type).convertToDouble();
-    double least = APFloat::getSmallest(type).convertToDouble();
     for (OpOperand &operand : op->getOpOperands()) {
+      if (!goesLowWithOwner(operand))
+        continue;
+      if (Scale scale = scales.lookup(operand.get()); scale != Scale::Fits)
+        return wide(Twine("a constant has made an operand too ") +
+                    (scale == Scale::Large ? "large" : "small") +
+                    " for the low type");
       std::optional<Bounds> bounds = constants.lookup(operand.get());
-      if (!bounds || !goesLowWithOwner(operand))
+      if (!bounds)
         continue;
       double size = bounds->getMagnitude();
       if (std::isinf(size))
@@ -203,7 +260,14 @@ private:
 
   func::FuncOp function;
   const PrecisionRequest &request;
+  const llvm::fltSemantics &type =
+      FloatType(request.lowType).getFloatSemantics();
+  double most = APFloat::getLargest(type).convertToDouble();
+  double leastNormal = APFloat::getSmallestNormalized(type).convertToDouble();
+  double least = APFloat::getSmallest(type).convertToDouble();
   ConstantBounds constants;
+  /// Of the results of wide ops.
+  DenseMap<Value, Scale> scales;
   DenseSet<Value> exact;
   PrecisionChoices choices;
 };
