@@ -82,6 +82,24 @@ Error addRequestedSteps(const CompileOptions &options, Pipeline &pipeline) {
   return Error::success();
 }
 
+/// A user's pipeline does not run the hooks of the targets that flags describe.
+Error checkTargetsPrecision(const Targets &targets, const Pipeline &pipeline) {
+  for (const Target &target : targets) {
+    for (const PipelineStep &asked : target.getSteps(Hook::Graph)) {
+      auto isAsked = [&](const PipelineStep &step) {
+        return step.pass == asked.pass && step.options == asked.options;
+      };
+      if (asked.pass == mixedPrecisionPassName &&
+          llvm::none_of(pipeline, isAsked))
+        return makeError("--pass-pipeline runs only its own passes; name " +
+                         printPipeline({asked}) + " there in place of " +
+                         "--target-" + target.getKind().name +
+                         "-mixed-precision");
+    }
+  }
+  return Error::success();
+}
+
 /// The options of these passes come from flags, unless a level brings them in.
 bool isSetByFlags(const PipelineStep &step) {
   return step.level == 0 &&
@@ -148,9 +166,13 @@ Expected<Plan> makePlan(const Registry &registry, ModuleOp module,
   if (Error error =
           getSettledTargets(registry, module, pipeline).moveInto(plan.targets))
     return error;
+  bool flagsChooseTargets = plan.targets.empty();
   if (Error error =
           chooseTargets(registry, plan.targets, options).moveInto(plan.targets))
     return error;
+  if (options.passPipeline && flagsChooseTargets)
+    if (Error error = checkTargetsPrecision(plan.targets, pipeline))
+      return error;
 
   if (!options.passPipeline)
     if (Error error =

@@ -88,6 +88,8 @@ public:
       if (!model)
         return model.takeError();
       texts = std::move(model->dumps);
+      if (!model->calibrationReport.empty())
+        texts["calibration"] = model->calibrationReport;
       return model->serialize();
     });
     nb::dict dumps;

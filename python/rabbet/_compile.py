@@ -147,6 +147,7 @@ def compile(
         _read(call, model, constant_inputs)
         artifact, dumps = call.compile()
     compiled = from_compiler(artifact, threads)
+    compiled.calibration_report = dumps.pop("calibration", None)
     compiled.dumps.update(dumps)
     if options.get("dump_offloads") == "-":
         print(dumps["offloads"], end="")

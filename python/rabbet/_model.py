@@ -34,6 +34,8 @@ class Model:
     def __init__(self, artifact: _runtime.Artifact, threads: int | None) -> None:
         self.dumps: dict[str, str] = {}
         """The listings that `dump_code` asked `compile` for, by format."""
+        self.calibration_report: str | None = None
+        """After `compile` with `calibration`: the error reached, and the nodes kept wide."""
         self._artifact = artifact
         self._threads = threads or 0
         description = self.description

@@ -49,6 +49,8 @@ def _values(keyword: str, value: object) -> list[str]:
         return [json.dumps(value)]
     if isinstance(value, Mapping):
         return [f"{key}={as_text(item)}" for key, item in value.items()]
+    if keyword == "keep_precision" and isinstance(value, list | tuple | set | frozenset):
+        return [as_text(item).replace(",", "\\,") for item in value]
     if keyword in REPEATED:
         return [as_text(item) for item in items]
     return [as_text(value)]

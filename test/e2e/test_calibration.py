@@ -19,6 +19,7 @@ from support import (
     save,
     save_arrays,
     scratch,
+    tool,
 )
 from test_precision import low_nodes, reason
 from zoo.reference import reference
@@ -135,6 +136,28 @@ def test_refusals():
     ]:
         assert message in compile_error(path, *flags)
     assert "such as 1e-2" in rabbet("compile", path, "--max-error=-1", status=2).stderr
+
+
+def test_a_plan_overwrites_only_a_plan_and_is_not_overwritten():
+    model, samples = overflowing()
+    path, plan = save(model), scratch("plan.json")
+    flags = ["--calibration", save_arrays(samples[0]), "--max-error=1e-2", "--precision-plan", plan]
+    clash = rabbet("compile", path, *flags, "-o", "./plan.json", cwd=plan.parent, status=1)
+    assert "would overwrite the precision plan" in clash.stderr
+    plan.write_text('{"opt-level": 2}')
+    assert "is not a precision plan" in compile_error(path, *flags)
+    assert plan.read_text() == '{"opt-level": 2}'
+    plan.write_text('{"version": 0, "wide_nodes": []}')
+    compile_model(path, *flags)
+    assert json.loads(plan.read_text())["version"] == 1
+
+
+def test_ir_that_is_low_already_has_no_reference():
+    model, samples = overflowing()
+    ir, data = rabbet("import", save(model)).stdout, save_arrays(samples[2])
+    low = save(tool("rabbet-opt", save(ir), "--graph-simplify", "--graph-mixed-precision").stdout)
+    assert "no float32 model" in rabbet("verify", low, "-i", data, status=1).stderr
+    assert "no float32 model" in compile_error(low, "--calibration", data, "--max-error=1e-2")
 
 
 @pytest.mark.parametrize(

@@ -121,10 +121,17 @@ def test_warning(flags, message):
         ("--mixed-precision-ops conv", "--mixed-precision-ops needs --mixed-precision"),
         ("--keep-precision conv", "--keep-precision needs --mixed-precision"),
         ("--mixed-precision --pass-pipeline rabbet-compile", "name graph-mixed-precision there"),
+        ("--target-llvm-mixed-precision -p graph-to-tir", "name graph-mixed-precision there"),
     ],
 )
 def test_refusal(flags, message):
     assert message in compile_error(classifier()[0], *flags.split())
+
+
+@pytest.mark.parametrize("flag", ["--mixed-precision", "--target-llvm-mixed-precision"])
+def test_an_empty_list_of_ops_is_refused(flag):
+    done = rabbet("compile", save(classifier()[0]), flag, f"{flag}-ops=", status=2)
+    assert "the list is empty" in done.stderr
 
 
 @every_type
@@ -169,6 +176,25 @@ def test_weights_beyond_half(scale):
     for dtype, low in [("float16", set()), ("bfloat16", {"MatMul_y", "MatMul_h", "Mul_z"})]:
         artifact = check_low(dtype, body, {"x": rand(3, 16)}, weights, outputs=("y", "z"))
         assert low_nodes(artifact, dtype) == low
+
+
+@pytest.mark.parametrize(
+    ("scaling", "k", "low"),
+    [
+        ("a = Mul(x, k)", 1e6, set()),
+        ("a = Mul(x, k)", 1e-8, set()),
+        ("a = Div(x, k)", 1e-6, set()),
+        ("n = Sub(k, x)  a = Relu(n)", 1e9, set()),
+        ("n = Mul(x, k)  a = Transpose(n)", -1e9, set()),
+        ("n = Mul(x, k)  a = Softmax(n)", 1e6, {"MatMul_h", "MatMul_y"}),
+        ("n = Mul(x, k)  a = Add(n, x)", 1e-8, {"MatMul_h", "MatMul_y"}),
+        ("a = Min(x, k)", 1e30, {"MatMul_h", "MatMul_y"}),
+    ],
+)
+def test_readers_of_a_value_that_a_constant_put_out_of_range(scaling, k, low):
+    body = f"{scaling}  h = MatMul(a, w)  y = MatMul(h, v)"
+    weights = {"k": f32(k), "w": rand(4, 4), "v": rand(4, 4)}
+    assert low_nodes(check_low("float16", body, {"x": rand(4, 4)}, weights)) == low
 
 
 def test_batch_norm_goes_low_with_its_convolution():

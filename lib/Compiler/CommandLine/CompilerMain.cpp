@@ -9,6 +9,8 @@
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FileSystem.h"
 
+#include <filesystem>
+
 using namespace llvm;
 
 namespace rabbet::cli {
@@ -60,6 +62,20 @@ static Error writeDumps(const Settings &settings, const CompiledModel &model) {
   return Error::success();
 }
 
+/// Neither file needs to exist yet.
+static bool isSameFile(StringRef first, StringRef second) {
+  auto resolve = [](StringRef path) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(
+        std::filesystem::absolute(path.str(), ignored), ignored);
+  };
+  if (first.empty() || second.empty())
+    return false;
+  std::filesystem::path resolved = resolve(first);
+  return sys::fs::equivalent(first, second) ||
+         (!resolved.empty() && resolved == resolve(second));
+}
+
 static Error runCompile(Settings &settings) {
   if (Error error = checkOperands(settings, settings.printPipeline ? 0 : 1, 1))
     return error;
@@ -68,8 +84,13 @@ static Error runCompile(Settings &settings) {
   if (settings.output.empty())
     settings.output = "model.rbt";
   const std::string &dump = settings.compile.dumpOffloads;
-  for (const std::string &path : {settings.operands.front(), settings.output})
-    if (dump != "-" && (dump == path || sys::fs::equivalent(dump, path)))
+  const std::string &plan = settings.compile.precision.planFile;
+  if (isSameFile(plan, settings.output))
+    return makeError("the output would overwrite the precision plan '" + plan +
+                     "'; give another with -o");
+  for (const std::string &path :
+       {settings.operands.front(), settings.output, plan})
+    if (dump != "-" && isSameFile(dump, path))
       return makeError("--dump-offloads would overwrite '" + path +
                        "'; give it a file of its own, or -");
 

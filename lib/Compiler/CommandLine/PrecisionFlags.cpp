@@ -8,6 +8,30 @@ using namespace llvm;
 
 namespace rabbet::cli {
 
+Error checkMixedPrecisionOps(StringRef list) {
+  if (!list.trim(", \t").empty())
+    return Error::success();
+  return make_error<UsageError>(
+      "the list is empty; name an op, such as conv or matmul, or leave the "
+      "flag out for both");
+}
+
+/// Node names may have commas, which are written `\,`.
+static void appendSelectors(StringRef text, StringList &selectors) {
+  std::string selector;
+  for (StringRef part : split(text, ',')) {
+    bool continues = part.end() != text.end() && part.consume_back("\\");
+    selector += part;
+    if (continues) {
+      selector += ',';
+      continue;
+    }
+    if (StringRef whole = StringRef(selector).trim(); !whole.empty())
+      selectors.push_back(whole.str());
+    selector.clear();
+  }
+}
+
 FlagGroup getPrecisionFlags(PrecisionOptions &options) {
   auto setMaxError = [&options](StringRef text) -> Error {
     double limit = 0;
@@ -20,6 +44,15 @@ FlagGroup getPrecisionFlags(PrecisionOptions &options) {
     return Error::success();
   };
   MixedPrecision &mixed = options.mixed;
+  auto addOps = [&mixed](StringRef text) -> Error {
+    if (Error error = checkMixedPrecisionOps(text))
+      return error;
+    return appendItems(mixed.ops)(text);
+  };
+  auto addSelectors = [&options](StringRef text) -> Error {
+    appendSelectors(text, options.keep);
+    return Error::success();
+  };
   return {
       "precision",
       {{"mixed-precision", Arity::Switch, "",
@@ -27,7 +60,7 @@ FlagGroup getPrecisionFlags(PrecisionOptions &options) {
         "outputs keep their types",
         store(mixed.enabled)},
        {"mixed-precision-ops", Arity::List, "OP...",
-        "the ops that are forced low (conv matmul)", appendItems(mixed.ops)},
+        "the ops that are forced low (conv matmul)", addOps},
        {"mixed-precision-calculation-type", Arity::Value, "TYPE",
         "float16, bfloat16 or float32 (float16)", store(mixed.calculationType)},
        {"mixed-precision-acc-type", Arity::Value, "TYPE",
@@ -35,7 +68,7 @@ FlagGroup getPrecisionFlags(PrecisionOptions &options) {
         store(mixed.accumulationType)},
        {"keep-precision", Arity::List, "SELECTOR...",
         "ops, or globs on node names or module scopes, that stay wide",
-        appendItems(options.keep)},
+        addSelectors},
        {"calibration", Arity::Value, "FILE.npz|DIR",
         "sample inputs; keep wide what it takes to stay within --max-error on "
         "them",

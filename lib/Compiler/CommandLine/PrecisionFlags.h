@@ -9,6 +9,9 @@ namespace rabbet::cli {
 /// `options` must outlive the flags.
 FlagGroup getPrecisionFlags(PrecisionOptions &options);
 
+/// Refuses an empty list, which would otherwise stand for the default ops.
+llvm::Error checkMixedPrecisionOps(llvm::StringRef list);
+
 } // namespace rabbet::cli
 
 #endif // RABBET_LIB_COMPILER_COMMANDLINE_PRECISIONFLAGS_H

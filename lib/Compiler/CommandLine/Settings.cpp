@@ -150,7 +150,10 @@ FlagGroup SettingsParser::getTargetFlags() {
         addPin}}};
   for (const TargetKind &kind : settings.registry->targets.getKinds()) {
     for (const TargetOption &option : kind.options) {
-      auto set = [this, &kind, &option](StringRef value) {
+      auto set = [this, &kind, &option](StringRef value) -> Error {
+        if (option.name == "mixed-precision-ops")
+          if (Error error = checkMixedPrecisionOps(value))
+            return error;
         settings.compile.targetOptions.push_back(
             {kind.name, option.name, value.str(), targetOptionsAreDefaults});
         return option.parse(value).takeError();

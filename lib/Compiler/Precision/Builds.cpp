@@ -2,6 +2,7 @@
 
 #include "../InProcess.h"
 #include "Measures.h"
+#include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -95,6 +96,11 @@ StringMap<std::string> Build::getLowNodes() const {
 Expected<Builder> Builder::create(const Module &module,
                                   const CompileOptions &options,
                                   const PassContext &outer) {
+  for (mlir::Operation &function : module.getOp())
+    if (function.hasAttr(graph::precisionReasonsAttrName))
+      return makeError("the IR has been through " + mixedPrecisionPassName +
+                       ", so there is no float32 model to compare with; start "
+                       "from the model, or from `rabbet import`");
   Builder builder;
   // It owns nothing: the module outlives the builder.
   builder.registry = {std::shared_ptr<void>(), &module.getRegistry()};

@@ -50,8 +50,12 @@ Error checkPlanPath(StringRef path) {
   if (!sys::fs::is_regular_file(path))
     return Error::success();
   auto file = MemoryBuffer::getFile(path);
-  StringRef text = file ? (*file)->getBuffer().ltrim() : "";
-  if (text.empty() || text.starts_with("{"))
+  if (file && (*file)->getBuffer().trim().empty())
+    return Error::success();
+  std::optional<json::Value> value = expectedToStdOptional(readJsonFile(path));
+  // A plan of any version may be replaced.
+  const json::Object *object = value ? value->getAsObject() : nullptr;
+  if (object && object->get("version") && object->get("wide_nodes"))
     return Error::success();
   return makeError("'" + path +
                    "' is not a precision plan, and calibration would overwrite "

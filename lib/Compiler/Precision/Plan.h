@@ -21,7 +21,7 @@ struct Plan {
 /// The settings of the pipeline's first run of the pass, defaults spelled out.
 MixedPrecision findMixedPrecision(const Pipeline &pipeline);
 
-/// Refuses a path that holds something other than JSON.
+/// Refuses a path that holds something other than a plan.
 llvm::Error checkPlanPath(llvm::StringRef path);
 llvm::Error writePlan(const Plan &plan, const std::string &path);
 

@@ -24,3 +24,14 @@ def test_calibration_and_its_plan():
     )
     assert_close(compiled.run(None, samples[2]), reference(model, samples[2]), 1e-2)
     assert bytes(rabbet.compile(model, precision_plan=plan)) == bytes(compiled)
+    assert compiled.calibration_report.startswith("calibration: error ")
+    assert "MatMul_b: its result reaches" in compiled.calibration_report
+    assert not compiled.dumps
+
+
+def test_a_selector_may_have_a_comma():
+    model, _ = overflowing()
+    model.graph.node[1].name = "a,b"
+    compiled = rabbet.compile(model, mixed_precision=True, keep_precision=["a,b"])
+    dtypes = {node["name"]: node["dtype"] for node in compiled.description["nodes"]}
+    assert (dtypes["MatMul_a"], dtypes["a,b"]) == ("float16", "float32")

@@ -134,7 +134,8 @@ static void recordReasons(func::FuncOp function,
   for (auto [name, speaker] : speakers)
     if (!name.empty() && choices.contains(speaker))
       reasons.set(name, StringAttr::get(context, choices.at(speaker).reason));
-  if (!reasons.empty())
+  // Even an empty record shows that the function is no longer the original.
+  if (!reasons.empty() || !choices.empty())
     function->setAttr(precisionReasonsAttrName, reasons.getDictionary(context));
 }
 
