@@ -2,8 +2,19 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
-from support import assert_close, check, check_model, compile_error, f32, i64, make_model, rand
+from support import (
+    assert_close,
+    check,
+    check_model,
+    compile_error,
+    compile_model,
+    f32,
+    i64,
+    make_model,
+    rand,
+)
 from zoo.reference import reference
 
 COORDINATES = [
@@ -24,10 +35,21 @@ def test_modes(method, coordinates):
     check(
         f'y = {op}(x, "", up)  z = {op}(x, "", mixed)  u = {op}(x, "", "", sizes)',
         {"x": rand(2, 3, 5, 7)},
-        {"up": f32([1, 1, 2, 4]), "mixed": f32([1, 1, 1.7, 0.6]), "sizes": i64([2, 3, 1, 11])},
+        {"up": f32([1, 1, 2, 4]), "mixed": f32([1, 1, 1.7, 0.65]), "sizes": i64([2, 3, 1, 11])},
         outputs=("y", "z", "u"),
         opset=19,
     )
+
+
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
+def test_position_within_rounding_of_a_tie(rounding):
+    """0.6 puts two positions 1e-7 from a half, where the two references differ."""
+    how = f'nearest_mode="{rounding}", coordinate_transformation_mode="half_pixel_symmetric"'
+    inputs = {"x": rand(1, 1, 1, 7)}
+    model = make_model(f'y = Resize<{how}>(x, "", s)', inputs, {"s": f32([1, 1, 1, 0.6])}, opset=19)
+    (got,) = compile_model(model).run(inputs)
+    (by_spec,) = ReferenceEvaluator(model).run(None, inputs)
+    assert ((got == by_spec) | (got == reference(model, inputs)[0])).all()
 
 
 @pytest.mark.parametrize("policy", ["stretch", "not_larger", "not_smaller"])
