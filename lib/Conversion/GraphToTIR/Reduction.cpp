@@ -67,28 +67,44 @@ private:
     return at;
   }
 
-  /// Each loop starts a partial result of its own, which keeps sums accurate.
+  /// Each loop, and each piece of a long one, starts a partial result of its
+  /// own, so that no sum grows far beyond its terms and rounds them away.
   Value reduce(Reduction reduction, Element element, ArrayRef<int64_t> axes,
                Indices at) {
+    Index length =
+        axes.empty() ? product(getInnerSizes()) : sizes[axes.front()];
+    if (axes.empty() && length == 1)
+      return element(at);
     Value identity = emitIdentity(k.e, reduction, elementType);
     auto combine = [&](Value lhs, Value rhs) {
       return emitCombine(k.e, reduction, elementType, lhs, rhs);
     };
-    if (axes.empty()) {
-      Index inner = product(getInnerSizes());
-      if (inner == 1)
-        return element(at);
-      return k.e.reduce(
-          inner, identity,
-          [&](Index offset) { return element(withInner(at, offset)); },
-          combine);
-    }
-    auto step = [&](Index along, ValueRange partial) -> tir::Values {
-      at[axes.front()] = along;
-      return {combine(partial[0],
-                      reduce(reduction, element, axes.drop_front(), at))};
+    auto inOrder = [&](Index end, Index step, function_ref<Value(Index)> part) {
+      return k.e.loop(0, end, step, identity,
+                      [&](Index along, ValueRange partial) -> tir::Values {
+                        return {combine(partial[0], part(along))};
+                      })[0];
     };
-    return k.e.loop(0, sizes[axes.front()], 1, identity, step)[0];
+    auto reducePiece = [&](Index start, Index count) {
+      if (axes.empty())
+        return k.e.reduce(
+            count, identity,
+            [&](Index offset) {
+              return element(withInner(at, start + offset));
+            },
+            combine);
+      return inOrder(count, 1, [&](Index offset) {
+        at[axes.front()] = start + offset;
+        return reduce(reduction, element, axes.drop_front(), at);
+      });
+    };
+    // The inner loop's lanes each have a sum, so its pieces can be longer.
+    int64_t piece = axes.empty() ? 16384 : 1024;
+    if (length.getConstant().value_or(INT64_MAX) <= piece)
+      return reducePiece(0, length);
+    return inOrder(length, piece, [&](Index start) {
+      return reducePiece(start, min(length - start, piece));
+    });
   }
 
   void finish(Element element, ArrayRef<int64_t> axes, Indices at) {

@@ -101,3 +101,16 @@ def test_layer_normalisation_far_from_zero():
 def test_integer_mean_whose_sum_overflows():
     inputs = {"x": np.array([[2**30] * 4, [-(2**31)] * 4], np.int32)}
     check("y = ReduceMean<axes=[1]>(x)", inputs, expected=[inputs["x"][:, :1]])
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_long_means_do_not_drift(symbolic):
+    inputs = {"x": np.full((2_000_003, 2), 0.7, np.float32)}
+    check(
+        "y = ReduceMean(x)  z = ReduceMean<axes=[0]>(x)",
+        inputs,
+        outputs=("y", "z"),
+        shapes={"x": ["n", 2]} if symbolic else None,
+        expected=[f32([[0.7]]), f32([[0.7, 0.7]])],
+        tolerance=5e-5,
+    )
