@@ -80,10 +80,15 @@ static void solve(const SizeCondition &condition, const SymbolValues &fixed,
 
 /// The first size that is a sum of symbols: a cache's with the new tokens.
 static std::optional<Size> findSum(func::FuncOp model) {
-  for (auto concat : model.getOps<ConcatOp>())
-    for (const Size &size : getShape(concat.getResult()))
-      if (size.getTerms().size() > 1)
+  for (auto op : model.getOps<ShapeOpInterface>()) {
+    for (const Size &size : getShape(op->getResult(0))) {
+      Size sum;
+      size.forEachSymbol(
+          [&](StringRef symbol) { sum = sum + Size::symbol(symbol); });
+      if (size.getTerms().size() > 1 && size == sum)
         return size;
+    }
+  }
   return std::nullopt;
 }
 
