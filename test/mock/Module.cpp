@@ -32,14 +32,6 @@ static size_t countBytes(const rabbet_buffer &buffer) {
   return bytes;
 }
 
-/// The tests give the mock nothing but float32 and float16.
-static size_t countBytes(const rabbet_buffer &buffer) {
-  size_t bytes = buffer.dtype == RABBET_FLOAT32 ? 4 : 2;
-  for (int64_t axis = 0; axis < buffer.rank; ++axis)
-    bytes *= static_cast<size_t>(buffer.sizes[axis]);
-  return bytes;
-}
-
 static rabbet_status runSession(rabbet_session *session,
                                 const rabbet_call &call) {
   for (size_t i = 0; i < call.output_count; ++i)
