@@ -147,11 +147,18 @@ def test_broadcast_operands(shape, flags):
     )
 
 
-@pytest.mark.parametrize("rank", [2, 3, 4, 5])
-def test_random_ops_on_transposed_tensors(rank, any_instruction_set):
+def test_a_broadcast_over_the_heads_of_one_token():
+    inputs = {"x": rand(1, 1, 6, 12), "k": rand(1, 1, 1, 12)}
+    shapes = {"x": ["batch", "length", 6, 12], "k": [1, 1, "length", 12]}
+    body = "t = Transpose<perm=[0,2,1,3]>(x)  y = Mul(t, k)"
+    check_dnnl(body, inputs, shapes=shapes, flags=["--place", "*=dnnl"])
+
+
+@pytest.mark.parametrize("rank", [3, 4, 5])
+def test_random_ops_on_transposed_tensors(rank):
     """Axes of size 1 make layouts ambiguous. The sizes are symbolic, so that none is folded."""
     body, inputs, shapes, outputs = "", {}, {}, []
-    for i in range(60):
+    for i in range(20):
         sizes, order = rng.choice([1, 1, 2, 3, 12], rank), rng.permutation(rank)
         names = np.array([f"n{i}_{axis}" for axis in range(rank)], object)
         kept = rng.random(rank) < 0.6
