@@ -91,10 +91,10 @@ Error checkTargetsPrecision(const Targets &targets, const Pipeline &pipeline) {
       };
       if (asked.pass == mixedPrecisionPassName &&
           llvm::none_of(pipeline, isAsked))
-        return makeError("--pass-pipeline runs only its own passes; name " +
-                         printPipeline({asked}) + " there in place of " +
-                         "--target-" + target.getKind().name +
-                         "-mixed-precision");
+        return makeError(
+            "--pass-pipeline runs only its own passes; name " + asked.pass +
+            " there, with the same options, in place of --target-" +
+            target.getKind().name + "-mixed-precision");
     }
   }
   return Error::success();
