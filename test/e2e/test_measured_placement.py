@@ -6,7 +6,7 @@ import platform
 import pytest
 
 from devtool.shell import BUILD
-from support import check_model, compile_error, compile_model, i64, make_model, rand
+from support import check_model, compile_error, compile_model, i64, make_model, rand, save_arrays
 
 PLUGIN = ["--load-plugin", BUILD / "lib/libmock-plugin.so"]
 TARGET = [*PLUGIN, "--target", "mock, llvm"]
@@ -96,6 +96,15 @@ def test_a_mask_that_is_looked_up_covers_the_cache():
     weights = {"w": rand(16, 16), "zero": i64(0), "one": i64(1)}
     artifact = check_model(make_model(body, inputs, weights, shapes=shapes), inputs, flags=MEASURED)
     assert "with cached=128 length=128 total=256:" in json.dumps(artifact.inspect())
+
+
+def test_follows_calibration_and_layouts():
+    model, inputs = chain(1)
+    flags = ["--calibration", save_arrays(inputs), "--max-error=1e-2", "--desired-layout=NHWC"]
+    artifact = check_model(model, inputs, flags=[*MEASURED, *flags], tolerance=1e-2)
+    [node] = convolutions(artifact)
+    assert (node["dtype"], node["layout"]) == ("float16", "NHWC")
+    assert "measured on" in node["reason"]
 
 
 def test_a_foreign_target_is_refused():

@@ -106,9 +106,6 @@ Expected<Builder> Builder::create(const Module &module,
   builder.registry = {std::shared_ptr<void>(), &module.getRegistry()};
   builder.options = options;
   builder.options.precision = {};
-  // Timing needs the types, so it comes after calibration.
-  if (options.placement.measured)
-    builder.options.placement = {};
   builder.options.dumpCode.clear();
   builder.options.context = outer.nest(options.context);
   builder.options.context.instruments.clear();

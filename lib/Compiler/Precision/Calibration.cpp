@@ -10,6 +10,7 @@
 #include "Probes.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace llvm;
 
@@ -371,6 +372,10 @@ Expected<std::string> calibrate(const Module &module, CompileOptions &options,
   PrecisionOptions &precision = options.precision;
   if (!precision.maxError)
     return makeError("--calibration needs --max-error, such as 1e-2");
+  // Timing needs the types, so it comes later; until then, priority holds.
+  llvm::SaveAndRestore placement(options.placement);
+  if (options.placement.measured)
+    options.placement = {};
   Plan plan{.keep = precision.keep, .maxError = *precision.maxError};
   precision.maxError.reset();
   std::string planFile = std::exchange(precision.planFile, {});
