@@ -190,6 +190,27 @@ def test_a_residual_block_is_fused():
     assert parts - {"reorder"} == {"convolution", "pooling", "matmul"}
 
 
+@pytest.mark.parametrize("sizes", [(224, 224), (2, 200_000), (1500, 700)])
+def test_a_large_mean_does_not_drift(sizes):
+    inputs = {"x": np.full((1, 2, *sizes), 0.1, np.float32)}
+    options = {"shapes": {"x": [1, 2, "height", "width"]}, "flags": ["--place", "*=dnnl"]}
+    check_dnnl("y = GlobalAveragePool(x)", inputs, expected=[inputs["x"][..., :1, :1]], **options)
+
+
+@pytest.mark.parametrize("counted", [0, 1])
+def test_a_large_window_with_padding(counted):
+    window = "kernel_shape=[3,1100], strides=[2,150], pads=[1,200,2,300]"
+    body = f"y = AveragePool<{window}, count_include_pad={counted}>(x)"
+    check_dnnl(body, {"x": rand(2, 3, 6, 1400, low=0)}, flags=["--place", "*=dnnl"])
+
+
+@pytest.mark.parametrize(("divisor", "host"), [(41, ["Div_d", "Floor_y"]), (64, ["Floor_y"])])
+def test_a_quotient_is_exact(divisor, host):
+    inputs = {"x": np.arange(64, dtype=np.float32).reshape(8, 8) * divisor}
+    weights = {"w": np.eye(8, dtype=np.float32), "c": f32(divisor)}
+    check_dnnl("m = MatMul(x, w)  d = Div(m, c)  y = Floor(d)", inputs, weights, host=host)
+
+
 def test_an_empty_sum_is_zero():
     inputs, bias = {"a": rand(3, 0), "b": rand(0, 2)}, rand(2)
     shapes = {"a": [3, "k"], "b": ["k", 2]}

@@ -3,7 +3,7 @@
 #include "rabbet/Support/Errors.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <cmath>
+#include <limits>
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -45,7 +45,8 @@ static std::optional<PostOp> getScalarPostOp(Operation *op, float scalar,
                        : PostOp{Linear, 1, -scalar};
   if (isa<MulOp>(op))
     return PostOp{Linear, scalar, -0.0f};
-  if (isa<DivOp>(op) && !scalarFirst && std::isnormal(1 / scalar))
+  if (isa<DivOp>(op) && !scalarFirst &&
+      APFloat(scalar).getExactInverse(nullptr))
     return PostOp{Linear, 1 / scalar, -0.0f};
   if (isa<MinOp>(op))
     return PostOp{Clip, -infinity, scalar};
@@ -195,7 +196,9 @@ static Error checkOp(Operation *op) {
     return Error::success();
   if (isa<AddOp, SubOp, MulOp>(op))
     return makeError("it cannot broadcast the left operand");
-  if (isa<DivOp, MinOp, MaxOp>(op))
+  if (isa<DivOp>(op))
+    return makeError("it divides only by a constant power of two");
+  if (isa<MinOp, MaxOp>(op))
     return makeError("it takes this op only with a finite constant scalar");
   return makeError("it has no primitive for " + op->getName().getStringRef());
 }

@@ -66,20 +66,29 @@ Loop getSoftmaxLoop(bool guarded, const Dims &dims) {
   };
 }
 
-Loop getMaxPoolLoop(const Dims &inputDims, size_t axis, int64_t resultSize,
-                    int64_t window, int64_t stride, int64_t low) {
+Loop getPoolLoop(Step::Kind kind, const Dims &inputDims, size_t axis,
+                 int64_t resultSize, int64_t window, int64_t stride,
+                 int64_t low) {
   int64_t outer = countElements({inputDims.begin(), inputDims.begin() + axis});
   int64_t inner =
       countElements({inputDims.begin() + axis + 1, inputDims.end()});
   int64_t size = inputDims[axis];
   return [=](const float *input, float *result) {
     for (int64_t plane = 0; plane < outer; ++plane, input += size * inner) {
-      for (int64_t at = 0; at < resultSize; ++at, result += inner) {
-        std::fill_n(result, inner, -INFINITY);
-        int64_t start = at * stride - low, end = std::min(start + window, size);
-        for (int64_t tap = std::max<int64_t>(start, 0); tap < end; ++tap)
-          std::transform(result, result + inner, input + tap * inner, result,
-                         maximum);
+      for (int64_t at = 0; at < resultSize; ++at) {
+        int64_t first = std::max<int64_t>(at * stride - low, 0);
+        int64_t end = std::min(at * stride - low + window, size);
+        int64_t divisor =
+            kind == Step::Kind::AveragePool ? end - first : window;
+        for (int64_t lane = 0; lane < inner; ++lane) {
+          float top = -INFINITY;
+          double sum = 0;
+          for (int64_t tap = first; tap < end; ++tap) {
+            top = maximum(top, input[tap * inner + lane]);
+            sum += input[tap * inner + lane];
+          }
+          *result++ = kind == Step::Kind::MaxPool ? top : sum / divisor;
+        }
       }
     }
   };

@@ -1,6 +1,5 @@
-// Plain loops for the ops in which oneDNN turns a NaN into a number. They run
-// when there is one, or where its loss would go unnoticed. All tensors are
-// row-major.
+// Plain loops, for where oneDNN would lose a NaN or the digits of a long sum.
+// All tensors are row-major.
 
 #ifndef RABBET_LIB_BACKEND_DNNL_RUNTIME_EXACTLOOPS_H
 #define RABBET_LIB_BACKEND_DNNL_RUNTIME_EXACTLOOPS_H
@@ -20,9 +19,10 @@ Loop getFillLoop(float value, const Dims &dims);
 Loop getActivationLoop(const PostOp &activation, const Dims &dims);
 Loop getSoftmaxLoop(bool guarded, const Dims &dims);
 
-/// The maxima of windows along one axis.
-Loop getMaxPoolLoop(const Dims &inputDims, size_t axis, int64_t resultSize,
-                    int64_t window, int64_t stride, int64_t low);
+/// Pools along one axis.
+Loop getPoolLoop(Step::Kind kind, const Dims &inputDims, size_t axis,
+                 int64_t resultSize, int64_t window, int64_t stride,
+                 int64_t low);
 
 } // namespace rabbet::onednn
 

@@ -2,6 +2,7 @@
 
 #include "PlanBuilder.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -82,33 +83,57 @@ static algorithm getPoolAlgorithm(Step::Kind kind) {
 }
 
 PlanBuilder::Value PlanBuilder::addPool() {
-  Value value = values[step->inputs[0]];
-  Dims dims = getDims(step->result), window = evaluate(step->window),
-       low = evaluate(step->low);
-  auto describe = [&](const Desc &input) {
-    return dnnl::pooling_forward::primitive_desc(
-        engine, inference, getPoolAlgorithm(step->kind), input,
-        getAnyDesc(dims), step->strides, window, Dims(window.size(), 0), low,
-        evaluate(step->high), getAttributes());
-  };
-  auto pool = describe(value.desc);
-  // Few CPUs have a generated kernel for row-major images.
-  if (!noticesLostNaNs(pool)) {
-    using enum dnnl::memory::format_tag;
-    pool = describe(Desc(value.getDims(), dnnl::memory::data_type::f32,
-                         std::array{nwc, nhwc, ndhwc}[window.size() - 1]));
-  }
-  bool isMax = step->kind == Step::Kind::MaxPool;
-  if (!isMax || (!exact && noticesLostNaNs(pool)))
-    return addPrimitive("pooling", pool,
-                        {{DNNL_ARG_SRC, convert(value, pool.src_desc())}},
-                        isMax);
+  // oneDNN adds a window up serially, in float32. Up to this length, that errs
+  // by 3e-5 at worst.
+  constexpr int64_t longestSum = 1024;
 
-  for (size_t axis = 0; axis < window.size(); ++axis) {
+  Value value = values[step->inputs[0]];
+  Dims resultDims = getDims(step->result), window = evaluate(step->window),
+       low = evaluate(step->low), high = evaluate(step->high);
+  size_t rank = window.size();
+  bool isMax = step->kind == Step::Kind::MaxPool;
+
+  // Pools the spatial axes from `first` to before `end`, if oneDNN can.
+  auto tryPrimitive = [&](size_t first, size_t end) {
+    auto only = [&](Dims sizes, int64_t otherwise) {
+      std::fill_n(sizes.begin(), first, otherwise);
+      std::fill(sizes.begin() + end, sizes.end(), otherwise);
+      return sizes;
+    };
+    if (isMax ? exact : countElements(only(window, 1)) > longestSum)
+      return false;
+    Dims dims = value.getDims();
+    std::copy_n(&resultDims[first + 2], end - first, &dims[first + 2]);
+    auto describe = [&](const Desc &input) {
+      return dnnl::pooling_forward::primitive_desc(
+          engine, inference, getPoolAlgorithm(step->kind), input,
+          getAnyDesc(dims), only(step->strides, 1), only(window, 1),
+          Dims(rank, 0), only(low, 0), only(high, 0), getAttributes());
+    };
+    auto pool = describe(value.desc);
+    // Few CPUs have a generated kernel for row-major images.
+    if (!noticesLostNaNs(pool)) {
+      using enum dnnl::memory::format_tag;
+      pool = describe(Desc(value.getDims(), dnnl::memory::data_type::f32,
+                           std::array{nwc, nhwc, ndhwc}[rank - 1]));
+    }
+    if (isMax && !noticesLostNaNs(pool))
+      return false;
+    value =
+        addPrimitive("pooling", pool,
+                     {{DNNL_ARG_SRC, convert(value, pool.src_desc())}}, isMax);
+    return true;
+  };
+
+  if (tryPrimitive(0, rank))
+    return value;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (tryPrimitive(axis, axis + 1))
+      continue;
     Dims before = value.getDims(), after = before;
-    after[axis + 2] = dims[axis + 2];
-    Loop loop = getMaxPoolLoop(before, axis + 2, after[axis + 2], window[axis],
-                               step->strides[axis], low[axis]);
+    after[axis + 2] = resultDims[axis + 2];
+    Loop loop = getPoolLoop(step->kind, before, axis + 2, after[axis + 2],
+                            window[axis], step->strides[axis], low[axis]);
     value = addLoop("pooling", loop, value, after);
   }
   return value;
