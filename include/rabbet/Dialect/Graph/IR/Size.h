@@ -59,7 +59,8 @@ public:
   }
   friend bool operator==(const Size &lhs, const Size &rhs);
 
-  /// The divisor must not be negative; dividing by zero divides by one.
+  /// The divisor must not be negative. Dividing by zero divides by one, unless
+  /// the divisor cancels: `6 * n` by `n` is always 6.
   Size floorDiv(const Size &divisor) const;
   Size ceilDiv(const Size &divisor) const;
   static Size min(const Size &lhs, const Size &rhs);
