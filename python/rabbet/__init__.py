@@ -6,7 +6,14 @@ model = rabbet.compile("model.onnx")
 
 from rabbet._compile import Module, compile, import_onnx, pipeline
 from rabbet._context import PassContext
-from rabbet._errors import ArtifactError, CompileError, CompileWarning, Error, InputError
+from rabbet._errors import (
+    ArtifactError,
+    CompileError,
+    CompileWarning,
+    ConversionWarning,
+    Error,
+    InputError,
+)
 from rabbet._instruments import (
     CrashReproducer,
     Instrument,
@@ -22,6 +29,7 @@ __all__ = [
     "ArtifactError",
     "CompileError",
     "CompileWarning",
+    "ConversionWarning",
     "CrashReproducer",
     "Error",
     "IRPrinter",

@@ -1,12 +1,16 @@
 """Turns what callers pass into arrays that native code can read in place."""
 
+import sys
+import traceback
+import warnings
 from functools import cache
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rabbet._errors import Error, InputError
+from rabbet._errors import ConversionWarning, Error, InputError
 
 Array: TypeAlias = NDArray[Any]
 
@@ -35,7 +39,11 @@ def dense(array: Array) -> Array:
 
 
 def as_input(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> Array:
-    """An array must have the model's type; lists and Python numbers are given it."""
+    """Gives a value the model's type, if that loses nothing but the last digits of floats.
+
+    An array converts as on the command line: among floats or among integers, with a warning.
+    Lists and Python numbers have no type of their own, and convert silently.
+    """
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -43,14 +51,30 @@ def as_input(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> Array:
     if array.dtype == dtype or array.dtype.newbyteorder("=") == dtype:
         return array
     typed = isinstance(value, np.generic) or not isinstance(value, list | tuple | int | float)
-    if typed or array.dtype.kind not in "biuf":
+    family = _family(array.dtype)
+    if family is None or (typed and family != _family(dtype)):
         raise InputError(f"input '{name}' is {array.dtype.name}, but the model takes {dtype.name}")
 
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
-    # Floats may be rounded, as their literals are, but may not overflow.
-    exact = dtype.kind in "biu"
+    exact = _family(dtype) == "integer"
     lost = converted != array if exact else np.isfinite(converted) != np.isfinite(array)
     if np.any(lost):
         raise InputError(f"input '{name}' holds {array[lost][0]}, but the model takes {dtype.name}")
+    if typed:
+        message = f"input '{name}' is {array.dtype.name}; converting it to {dtype.name}"
+        warnings.warn(message, ConversionWarning, stacklevel=_frames_to_caller())
     return converted
+
+
+def _family(dtype: np.dtype[Any]) -> str | None:
+    if dtype.kind in "biu":
+        return "integer"
+    return "float" if dtype.kind == "f" or dtype.name == "bfloat16" else None
+
+
+def _frames_to_caller() -> int:
+    """The `stacklevel` at which a warning points at the first code outside this package."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    inside = takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    return 1 + len(list(inside))

@@ -23,6 +23,10 @@ class CompileWarning(UserWarning):
     """What `rabbet compile` prints as a warning."""
 
 
+class ConversionWarning(UserWarning):
+    """An input had another type than the model's, and was converted."""
+
+
 def raise_failure(messages: list[str], raised: list[BaseException]) -> NoReturn:
     """Raises the first exception of an instrument, with all else that went wrong as notes."""
     if not raised:
