@@ -13,8 +13,9 @@ from devtool.shell import BUILD, DevError
 from zoo import catalog
 
 sys.path.insert(0, str(BUILD / "python"))
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "opencl_support")
 
+import opencl_support  # noqa: E402
 import support  # noqa: E402
 
 
@@ -24,6 +25,13 @@ def isolate(request, tmp_path, monkeypatch):
     seed = zlib.crc32(request.node.name.encode())
     support.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+
+@pytest.fixture(params=opencl_support.DRIVERS)
+def driver(request, monkeypatch):
+    """The name of the one OpenCL driver that the test's child processes see."""
+    opencl_support.use_driver(request.param, monkeypatch)
+    return request.param
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 """tools/dev and the benchmark harness."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 from bench.workload import run_reference
 from devtool import install
 from devtool.shell import PYTHON_ENV
+from opencl_support import DRIVERS
 from support import ROOT, make_model, rand, save, with_models
 
 
@@ -20,6 +22,14 @@ def dev(*arguments):
 def test_env_puts_rabbet_on_the_path():
     script = f"{dev('env').stdout}\nrabbet --version"
     assert "rabbet" in subprocess.check_output(["sh", "-c", script], text=True).lower()
+
+
+def test_env_shows_each_opencl_driver(driver):
+    count = "import ctypes as c; n = c.c_uint(); "
+    count += "c.CDLL('libOpenCL.so.1').clGetPlatformIDs(0, None, c.byref(n)); print(n.value)"
+    script = f"{dev('env').stdout}\npython -c {shlex.quote(count)}"
+    assert int(subprocess.check_output([sys.executable, "-c", count])) == 1
+    assert int(subprocess.check_output(["sh", "-c", script])) >= len(DRIVERS)
 
 
 def test_demo_of_a_missing_file():

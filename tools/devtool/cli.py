@@ -11,6 +11,7 @@ from pathlib import Path
 
 from devtool.build import build, set_up
 from devtool.lint import linters
+from devtool.opencl import driver_env
 from devtool.shell import BUILD, CORES, PYTHON_ENV, RABBET, ROOT, VENV, DevError, run, say
 
 DIGITS = ROOT / "examples" / "digits"
@@ -68,14 +69,17 @@ def bench_command(arguments: Sequence[str]) -> None:
     python = set_up("test.txt")
     if "--help" not in arguments:
         build(python, "rabbet", "fma-peak")
-    os.execve(python, [str(python), "-m", "bench", *arguments], {**os.environ, **PYTHON_ENV})
+    env = {**driver_env(), **os.environ, **PYTHON_ENV}
+    os.execve(python, [str(python), "-m", "bench", *arguments], env)
 
 
 def env_command(arguments: Sequence[str]) -> None:
-    """: print the exports that put the tools on PATH, for eval "$(tools/dev env)" """
+    """: print the exports that show the tools and OpenCL drivers, for eval "$(tools/dev env)" """
     folders = {"PATH": f"{RABBET.parent}{os.pathsep}{VENV / 'bin'}", **PYTHON_ENV}
     for name, value in folders.items():
         print(f'export {name}={shlex.quote(value)}"${{{name}:+:${name}}}"')
+    for name, value in driver_env().items():
+        print(f"export {name}={shlex.quote(value)}")
 
 
 COMMANDS = {

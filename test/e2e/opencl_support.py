@@ -1,0 +1,69 @@
+"""What the tests of the opencl target share.
+
+A test that takes conftest.py's `driver` fixture runs once on each driver. The choice is made in
+the environment, so it holds for child processes: a process reads it only once.
+
+    def test_relu(driver):
+        check("y = Relu(x)", {"x": rand(5)}, flags=OPENCL)
+"""
+
+import os
+import platform
+import re
+import struct
+import subprocess
+
+import pytest
+
+from devtool import opencl
+from support import scratch
+
+OPENCL = ["--target", "opencl, llvm"]
+
+# Intel's takes SPIR-V and has cl_khr_fp16. The others take OpenCL C, and lack it.
+LIBRARIES = {"intel": opencl.INTEL, "pocl": opencl.POCL, "oclgrind": opencl.OCLGRIND}
+DRIVERS = ["intel", "pocl"] if platform.machine() == "x86_64" else ["pocl"]
+
+
+def on_drivers(*names):
+    """Runs a test that takes `driver` on these drivers alone."""
+    return pytest.mark.parametrize("driver", names, indirect=True)
+
+
+def use_driver(name, monkeypatch):
+    """Shows one driver to the processes that the test starts from now on."""
+    library = LIBRARIES[name]
+    if not library.exists():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{library} is missing; `tools/dev test` installs it")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(library))
+
+
+def run_in_oclgrind(artifact, inputs, *flags):
+    """Returns the outputs of a run that has no bad access, data race or misuse of the API."""
+    log = scratch("oclgrind.log")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        use_driver("oclgrind", monkeypatch)
+        monkeypatch.setenv("OCLGRIND_LOG", str(log))
+        for check in ("DATA_RACES", "UNIFORM_WRITES", "CHECK_API"):
+            monkeypatch.setenv(f"OCLGRIND_{check}", "1")
+        outputs = artifact.run(inputs, *flags)
+    assert log.read_text() == ""
+    return outputs
+
+
+def spirv_modules(artifact):
+    """Returns the SPIR-V modules in an artifact, where each follows its length."""
+    data = artifact.path.read_bytes()
+    header = struct.pack("<II", 0x07230203, 0x00010200)
+    starts = [match.start() for match in re.finditer(re.escape(header), data)]
+    return [data[start : start + struct.unpack_from("<Q", data, start - 8)[0]] for start in starts]
+
+
+def assert_valid_spirv(artifact):
+    modules = spirv_modules(artifact)
+    assert modules, "the artifact has no device code"
+    for module in modules:
+        command = ["spirv-val", "--target-env", "opencl2.2", "-"]
+        done = subprocess.run(command, input=module, capture_output=True, check=False)
+        assert done.returncode == 0, done.stderr.decode()
