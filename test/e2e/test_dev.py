@@ -61,6 +61,7 @@ def test_bench_counts_flops(tmp_path):
 @with_models("attention")
 def test_bench_fails_when_results_are_off(zoo_model):
     options = ["attention-512", "--threads", "1", "--rounds", "1", "--tolerance", "0"]
+    options += ["--peers", "onnxruntime"]
     command = [sys.executable, "-m", "bench", *options]
     done = subprocess.run(
         command, capture_output=True, text=True, env={**os.environ, **PYTHON_ENV}, check=False

@@ -3,14 +3,18 @@
 import argparse
 import platform
 import re
+import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import distributions, version
 from pathlib import Path
 
-import onnxruntime
-
 from bench.cases import CASES, GROUPS
-from bench.measure import fma_peak, measure
-from bench.report import print_costs, print_speed, speed_table
+from bench.chart import draw_chart
+from bench.measure import Plan, measure, measure_roofline
+from bench.peers import PEERS
+from bench.report import SpeedTable, print_costs
 from devtool.shell import BUILD, CORES, DevError
 from zoo.catalog import fetch
 from zoo.reference import TOLERANCE
@@ -26,7 +30,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/dev bench",
         usage="%(prog)s [MODEL ...] [options] [-- COMPILE FLAGS]",
-        description="Checks each model's results, then times Rabbet and ONNX Runtime turn about.",
+        description="Checks each model's results, then times Rabbet and its peers turn about.",
         epilog=f"Each model's artifact and inputs are left in {BUILD / 'bench'}, for profiling.",
     )
     choices = ", ".join([*CASES, *GROUPS])
@@ -43,6 +47,15 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--tolerance", type=float, default=TOLERANCE, help="largest error (default: %(default)s)"
     )
+    installed = [name for name, peer in PEERS.items() if any(distributions(name=peer.package))]
+    parser.add_argument(
+        "--peers", nargs="+", choices=installed, default=installed, help="default: all"
+    )
+    parser.add_argument(
+        "--limit", type=positive, default=120, help="seconds for a call of a peer (default: 120)"
+    )
+    parser.add_argument("--busy", action="store_true", help="keep one core busy meanwhile")
+    parser.add_argument("--chart", type=Path, metavar="F.svg", help="draw the speed-ups")
     split = words.index("--") if "--" in words else len(words)
     arguments = parser.parse_args(words[:split])
     arguments.flags = words[split + 1 :]
@@ -59,27 +72,44 @@ def processor() -> str:
     return found[1] if found else platform.machine()
 
 
+@contextmanager
+def busy_core(wanted: bool) -> Iterator[None]:
+    spinner = subprocess.Popen([sys.executable, "-c", "while True: pass"]) if wanted else None
+    try:
+        yield
+    finally:
+        if spinner:
+            spinner.kill()
+
+
 def bench(arguments: argparse.Namespace) -> None:
     fetch(*(case.model for case in arguments.cases.values()))
-    peaks = {threads: fma_peak(threads) for threads in arguments.threads}
-    print(f"{processor()}, {CORES} cores; ONNX Runtime (ORT) {onnxruntime.__version__}")
-    print("FMA peak:", ", ".join(f"{peak} GFLOP/s on {count}" for count, peak in peaks.items()))
+    peers = arguments.peers
+    plan = Plan(arguments.threads, arguments.rounds, peers, arguments.limit, arguments.flags)
+    versions = (f"{PEERS[name].title} {version(PEERS[name].package)}" for name in peers)
+    print(f"{processor()}, {CORES} cores; {', '.join(versions)}. Times are in ms.")
+    rooflines = {threads: measure_roofline(threads) for threads in plan.threads}
+    for threads, limits in rooflines.items():
+        print(f"Limits on {threads}: {limits.gflops} GFLOP/s, {limits.gigabytes_per_s} GB/s read")
 
-    table = speed_table()
+    table = SpeedTable(peers, rooflines)
     results, failures = {}, []
     for name, case in arguments.cases.items():
         folder = BUILD / "bench" / name
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            result = measure(case, arguments.threads, arguments.rounds, arguments.flags, folder)
+            with busy_core(arguments.busy):
+                result = measure(case, plan, folder)
         except DevError as error:
             failures.append(f"{name}: {error}")
             continue
         results[name] = result
-        print_speed(table, name, result, peaks)
+        table.add(name, result)
         if result.error > arguments.tolerance:
             failures.append(f"{name}: the error {result.error:.1e} is over {arguments.tolerance}")
     print_costs(results)
+    if arguments.chart:
+        arguments.chart.write_text(draw_chart(results))
     if failures:
         raise DevError("\nerror: ".join(failures))
 

@@ -8,19 +8,33 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bench.cases import Case
+from bench.peers import PEERS
 from bench.workload import run_reference
-from devtool.shell import BUILD, RABBET, run
+from devtool.shell import BUILD, RABBET, DevError, run
 from zoo.catalog import model_path, weight_bytes
 from zoo.inputs import sample_inputs
-from zoo.reference import error
+from zoo.reference import TOLERANCE, Array, error
 
 MB = 1e6
 # How long each side runs in each round.
 TURN_MS = 400
+# A peer this many times slower than the fastest cannot set the ratio, and gets no more turns.
+OUT_OF_REACH = 2
+
+
+@dataclass(frozen=True)
+class Plan:
+    threads: Sequence[int]
+    rounds: int
+    peers: Sequence[str]
+    # For each call of a peer.
+    limit_s: int
+    flags: Sequence[str]
 
 
 @dataclass
@@ -28,7 +42,11 @@ class Timing:
     """The best times on one number of threads."""
 
     rabbet_ms: float = math.inf
-    onnxruntime_ms: float = math.inf
+    peers_ms: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def speed_up(self) -> float:
+        return min(self.peers_ms.values(), default=math.nan) / self.rabbet_ms
 
 
 @dataclass
@@ -39,15 +57,23 @@ class Result:
     compile_s: float
     compile_mb: float
     error: float = 0.0
-    session_creation_s: float = math.inf
     rabbet_mb: float = 0.0
-    onnxruntime_mb: float = 0.0
     timings: dict[int, Timing] = field(default_factory=dict)
+    # By peer: the time to compile, or else to load; peak memory; and why it was left out.
+    ready_s: dict[str, float] = field(default_factory=dict)
+    peers_mb: dict[str, float] = field(default_factory=dict)
+    dropped: dict[str, str] = field(default_factory=dict)
 
 
-def fma_peak(threads: int) -> float:
-    """Returns the machine's GFLOP/s."""
-    return float(run(BUILD / "bin" / "fma-peak", str(threads), capture=True))
+@dataclass(frozen=True)
+class Roofline:
+    gflops: float
+    gigabytes_per_s: float
+
+
+def measure_roofline(threads: int) -> Roofline:
+    limits = run(BUILD / "bin" / "roofline", str(threads), capture=True)
+    return Roofline(*map(float, limits.split()))
 
 
 def _run_with_peak_memory(*command: str | Path) -> tuple[str, float]:
@@ -60,52 +86,96 @@ def _run_with_peak_memory(*command: str | Path) -> tuple[str, float]:
         return output, int(report.read()) * 1024 / MB
 
 
-def measure(
-    case: Case, thread_counts: Sequence[int], rounds: int, flags: Sequence[str], folder: Path
-) -> Result:
+class _Contest:
     """Leaves model.rbt and inputs.npz in `folder`."""
-    model, artifact = model_path(case.model), folder / "model.rbt"
-    inputs_file, outputs_file = folder / "inputs.npz", folder / "outputs.npz"
-    inputs = sample_inputs(model, length=case.length, cached=case.cached)
-    np.savez(inputs_file, allow_pickle=False, **inputs)
-    expected, flops = run_reference(model, inputs, folder)
 
-    if case.pinned:
-        shapes = (f"{name}:[{','.join(map(str, array.shape))}]" for name, array in inputs.items())
-        flags = [*flags, "--input-shapes", " ".join(shapes)]
-    start = time.perf_counter()
-    _, compile_mb = _run_with_peak_memory(RABBET, "compile", model, "-o", artifact, *flags)
-    result = Result(
-        flops=flops,
-        compile_s=time.perf_counter() - start,
-        compile_mb=compile_mb,
-        weights_mb=weight_bytes(model) / MB,
-        artifact_mb=artifact.stat().st_size / MB,
-    )
+    def __init__(self, case: Case, plan: Plan, folder: Path) -> None:
+        self.plan, self.folder, self.model = plan, folder, model_path(case.model)
+        inputs = sample_inputs(self.model, case.batch, case.length, case.cached)
+        np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
+        self.expected, flops = run_reference(self.model, inputs, folder)
 
-    for threads in thread_counts:
-        rabbet: list[str | Path] = [RABBET, "run", artifact, "-i", inputs_file, "--print-time"]
-        rabbet += ["--json", "--threads", str(threads), "--number", "1", "--repeat"]
-        peer: list[str | Path] = [sys.executable, "-m", "bench.onnxruntime_worker", model]
-        peer += [inputs_file, str(threads)]
+        artifact, flags = folder / "model.rbt", list(plan.flags)
+        if case.pinned:
+            shapes = (f"{name}:{list(array.shape)}" for name, array in inputs.items())
+            flags += ["--input-shapes", " ".join(shapes)]
+        start = time.perf_counter()
+        _, compile_mb = _run_with_peak_memory(RABBET, "compile", self.model, "-o", artifact, *flags)
+        self.result = Result(
+            flops=flops,
+            compile_s=time.perf_counter() - start,
+            compile_mb=compile_mb,
+            weights_mb=weight_bytes(self.model) / MB,
+            artifact_mb=artifact.stat().st_size / MB,
+        )
 
-        first = json.loads(run(*rabbet, "1", "-o", outputs_file, capture=True))
-        with np.load(outputs_file) as outputs:
-            got = [outputs[f"output_{index}"] for index in range(len(outputs))]
-        result.error = max(result.error, error(got, expected))
-        repeat = str(max(2, round(TURN_MS / first["time_ms"]["min"])))
+    def check(self, name: str) -> float:
+        """Returns the error of the results that a contestant has left."""
+        path = self.folder / f"{name}.npz"
+        with np.load(path) as outputs:
+            got: list[Array] = list(outputs.values())
+        path.unlink()
+        return error(got, self.expected)
 
-        # Turn about, so that a slow spell of the machine falls on both.
-        timing = result.timings[threads] = Timing()
-        for _ in range(rounds):
-            output, peak = _run_with_peak_memory(*rabbet, repeat)
-            timing.rabbet_ms = min(timing.rabbet_ms, json.loads(output)["time_ms"]["min"])
-            result.rabbet_mb = max(result.rabbet_mb, peak)
+    def run_rabbet(self, threads: int, repeat: int, *flags: str | Path) -> float:
+        output, peak = _run_with_peak_memory(
+            *(RABBET, "run", self.folder / "model.rbt", "-i", self.folder / "inputs.npz", *flags),
+            *("--print-time", "--json", "--threads", str(threads), "--repeat", str(repeat)),
+        )
+        self.result.rabbet_mb = max(self.result.rabbet_mb, peak)
+        return float(json.loads(output)["time_ms"]["min"])
 
-            output, peak = _run_with_peak_memory(*peer, repeat)
-            theirs = json.loads(output)
-            timing.onnxruntime_ms = min(timing.onnxruntime_ms, theirs["ms"])
-            result.session_creation_s = min(result.session_creation_s, theirs["creation_s"])
+    def call_peer(self, name: str, threads: int, repeat: int) -> dict[str, Any] | None:
+        """A peer that fails, runs out of time or is wrong takes no further part."""
+        result = self.result
+        if name in result.dropped:
+            return None
+        start = time.monotonic()
+        try:
+            output, peak = _run_with_peak_memory(
+                *("timeout", str(self.plan.limit_s), sys.executable, "-m", "bench.peers", name),
+                *(self.model, self.folder, str(threads), str(repeat)),
+            )
+        except DevError:
+            late = time.monotonic() - start >= self.plan.limit_s
+            outcome = f"takes over {self.plan.limit_s} s" if late else "fails"
+            result.dropped[name] = f"{outcome} to {'run' if repeat else 'compile'}"
+            return None
+        if repeat and (off := self.check(name)) > TOLERANCE:
+            result.dropped[name] = f"has an error of {off:.0e}"
+            return None
+        theirs: dict[str, Any] = json.loads(output.splitlines()[-1])
+        if repeat:
             peak -= theirs["python_kb"] * 1024 / MB
-            result.onnxruntime_mb = max(result.onnxruntime_mb, peak)
-    return result
+            result.peers_mb[name] = max(result.peers_mb.get(name, 0), peak)
+        if not (repeat and PEERS[name].compiles):
+            result.ready_s[name] = min(result.ready_s.get(name, math.inf), theirs["ready_s"])
+        return theirs
+
+    def time(self, threads: int) -> None:
+        first = self.run_rabbet(threads, 1, "-o", self.folder / "rabbet.npz")
+        self.result.error = max(self.result.error, self.check("rabbet"))
+        repeat = max(2, round(TURN_MS / first))
+
+        # Turn about, so that a slow spell of the machine falls on all.
+        timing = self.result.timings[threads] = Timing()
+        best = timing.peers_ms
+        for _ in range(self.plan.rounds):
+            timing.rabbet_ms = min(timing.rabbet_ms, self.run_rabbet(threads, repeat))
+            for name in self.plan.peers:
+                if name in best and best[name] > OUT_OF_REACH * min(best.values()):
+                    continue
+                # Compilers without tuning can be a hundred times slower, so they start small.
+                is_trial = PEERS[name].compiles and name not in best
+                if theirs := self.call_peer(name, threads, 1 if is_trial else repeat):
+                    best[name] = min(best.get(name, math.inf), theirs["ms"])
+
+
+def measure(case: Case, plan: Plan, folder: Path) -> Result:
+    contest = _Contest(case, plan, folder)
+    for name in plan.peers:
+        if PEERS[name].compiles:
+            contest.call_peer(name, threads=1, repeat=0)
+    for threads in plan.threads:
+        contest.time(threads)
+    return contest.result

@@ -1,9 +1,11 @@
 """Prints results as Markdown tables, a row at a time."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from bench.cases import CASES
-from bench.measure import Result
+from bench.measure import Result, Roofline
+from bench.peers import PEERS
 
 NAME_WIDTH = max(map(len, CASES))
 
@@ -20,43 +22,57 @@ class Table:
         print(f"| {name:{NAME_WIDTH}} | {' | '.join(padded)} |", flush=True)
 
 
-def speed_table() -> Table:
-    return Table("threads", "Rabbet ms", "ORT ms", "speed-up", "of FMA peak", "error")
+def _format(value: float | None, decimals: int) -> str:
+    return "" if value is None or math.isnan(value) else f"{value:.{decimals}f}"
 
 
-def print_speed(table: Table, name: str, result: Result, peaks: Mapping[int, float]) -> None:
-    for threads, timing in result.timings.items():
-        cells = [
-            str(threads),
-            f"{timing.rabbet_ms:.2f}",
-            f"{timing.onnxruntime_ms:.2f}",
-            f"{timing.onnxruntime_ms / timing.rabbet_ms:.2f}x",
-            f"{result.flops / (timing.rabbet_ms * 1e6) / peaks[threads]:.0%}",
-            f"{result.error:.1e}",
-        ]
-        table.row(name, cells)
+def _format_ms(ms: float | None) -> str:
+    return _format(ms, 2 if ms and ms < 20 else 1 if ms and ms < 200 else 0)
+
+
+class SpeedTable(Table):
+    def __init__(self, peers: Sequence[str], rooflines: Mapping[int, Roofline]) -> None:
+        self.peers, self.rooflines = peers, rooflines
+        titles = (PEERS[name].title for name in peers)
+        super().__init__("threads", "Rabbet", *titles, "speed-up", "of the limit", "error")
+
+    def add(self, name: str, result: Result) -> None:
+        for threads, timing in result.timings.items():
+            roofline, ms = self.rooflines[threads], timing.rabbet_ms
+            if CASES[name].is_step:
+                share = f"{result.weights_mb / ms / roofline.gigabytes_per_s:.0%} read"
+            else:
+                share = f"{result.flops / 1e6 / ms / roofline.gflops:.0%} FMA"
+            theirs = (_format_ms(timing.peers_ms.get(peer)) for peer in self.peers)
+            ratio = f"{timing.speed_up:.2f}x"
+            cells = [str(threads), _format_ms(ms), *theirs, ratio, share, f"{result.error:.0e}"]
+            self.row(name, cells)
 
 
 def print_costs(results: Mapping[str, Result]) -> None:
     table = Table(
         "compile s",
         "x ORT load",
+        "IREE compile s",
         "compile MB",
         "weights MB",
         "artifact MB",
-        "x weights",
         "run MB",
         "ORT run MB",
     )
     for name, result in results.items():
         cells = [
-            f"{result.compile_s:.2f}",
-            f"{result.compile_s / result.session_creation_s:.1f}",
-            f"{result.compile_mb:.0f}",
-            f"{result.weights_mb:.1f}",
-            f"{result.artifact_mb:.1f}",
-            f"{result.artifact_mb / result.weights_mb:.2f}" if result.weights_mb > 0.1 else "",
-            f"{result.rabbet_mb:.0f}",
-            f"{result.onnxruntime_mb:.0f}",
+            _format(result.compile_s, 2),
+            _format(result.compile_s / result.ready_s.get("onnxruntime", math.nan), 1),
+            _format(result.ready_s.get("iree"), 1),
+            _format(result.compile_mb, 0),
+            _format(result.weights_mb, 1),
+            _format(result.artifact_mb, 1),
+            _format(result.rabbet_mb, 0),
+            _format(result.peers_mb.get("onnxruntime"), 0),
         ]
         table.row(name, cells)
+    print()
+    for name, result in results.items():
+        for peer, reason in result.dropped.items():
+            print(f"{name}: {PEERS[peer].title} {reason}")

@@ -25,7 +25,7 @@ def run_reference(
     flops = 0
     for event in events:
         node = event.get("args", {})
-        if node.get("op_name") in ("Conv", "Gemm", "MatMul"):
+        if node.get("op_name") in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
             operands, results = (
                 [next(iter(tensor.values())) for tensor in node[key]]
                 for key in ("input_type_shape", "output_type_shape")
@@ -37,6 +37,8 @@ def run_reference(
 def _multiply_adds(op: str, operands: list[Shape], result: Shape) -> int:
     if op == "Conv":
         return math.prod(result) * math.prod(operands[1][1:])
+    if op == "ConvTranspose":
+        return math.prod(operands[0]) * math.prod(operands[1][1:])
     if op == "Gemm":
         return math.prod(operands[0]) * result[1]
     return math.prod(result) * operands[0][-1]

@@ -65,10 +65,10 @@ def lint_command(arguments: Sequence[str]) -> None:
 
 
 def bench_command(arguments: Sequence[str]) -> None:
-    """[MODELS] [OPTIONS]: time Rabbet against ONNX Runtime; `bench --help` has the options"""
-    python = set_up("test.txt")
+    """[MODELS] [OPTIONS]: time Rabbet against its peers; `bench --help` has the options"""
+    python = set_up("bench.txt")
     if "--help" not in arguments:
-        build(python, "rabbet", "fma-peak")
+        build(python, "rabbet", "roofline")
     env = {**driver_env(), **os.environ, **PYTHON_ENV}
     os.execve(python, [str(python), "-m", "bench", *arguments], env)
 

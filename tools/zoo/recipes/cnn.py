@@ -20,14 +20,18 @@ def pretrained(folder: Path, name: str, exporter: str) -> None:
 
 def made_up(folder: Path, name: str, exporter: str) -> None:
     model = timm.create_model(name)
+    make_up(model, IMAGE)
+    _export(model, folder, exporter)
+
+
+def make_up(model: torch.nn.Module, image: tuple[int, ...]) -> None:
     randomize(model)
     # Statistics measured on real activations keep those from vanishing or blowing up.
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
     with torch.no_grad():
-        model.train()(torch.randn(4, *IMAGE))
-    _export(model, folder, exporter)
+        model.train()(torch.randn(4, *image))
 
 
 def photographs(folder: Path) -> None:

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
 
@@ -26,3 +27,14 @@ def attention(folder: Path) -> None:
             y = MatMul(weights, v)
         }}"""
     onnx.save(onnx.parser.parse_model(text), folder / "model.onnx")
+
+
+def matmul(folder: Path) -> None:
+    """One large product with a constant matrix, to show how near the FMA peak it comes."""
+    text = """
+        <ir_version: 8, opset_import: ["": 17]>
+        matmul (float[length, 1024] x) => (float[length, 1024] y) { y = MatMul(x, w) }"""
+    model = onnx.parser.parse_model(text)
+    weights = np.random.default_rng(0).standard_normal((1024, 1024), np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    onnx.save(model, folder / "model.onnx")
