@@ -98,6 +98,24 @@ void bindSession(nb::module_ &module) {
       });
 }
 
+/// The bits of a DLPack tensor, or None unless it is bfloat16 and on the CPU.
+nb::object viewBFloat16(nb::handle object) {
+  using Tensor = nb::ndarray<nb::ro, nb::device::cpu>;
+  constexpr nb::dlpack::dtype bfloat16 = {
+      static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
+  Tensor tensor;
+  if (!nb::try_cast(object, tensor, /*convert=*/false) ||
+      tensor.dtype() != bfloat16)
+    return nb::none();
+  std::vector<size_t> shape(tensor.shape_ptr(),
+                            tensor.shape_ptr() + tensor.ndim());
+  nb::capsule owner(new Tensor(tensor), [](void *pointer) noexcept {
+    delete static_cast<Tensor *>(pointer);
+  });
+  return nb::cast(nb::ndarray<nb::numpy, const uint16_t>(
+      tensor.data(), shape.size(), shape.data(), owner, tensor.stride_ptr()));
+}
+
 } // namespace
 
 NB_MODULE(_runtime, module) {
@@ -105,6 +123,7 @@ NB_MODULE(_runtime, module) {
   nb::set_leak_warnings(false);
   module.attr("version") = rabbet_version();
   module.attr("max_threads") = Executor::maxThreads;
+  module.def("view_bfloat16", viewBFloat16);
   bindArtifact(module);
   bindSession(module);
 }

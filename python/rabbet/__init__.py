@@ -22,7 +22,7 @@ from rabbet._instruments import (
     PassRun,
     PassTimer,
 )
-from rabbet._model import Model, TensorInfo, load
+from rabbet._model import Model, NodeArg, TensorInfo, load
 from rabbet._runtime import version as __version__
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "Instrument",
     "Model",
     "Module",
+    "NodeArg",
     "OpCounter",
     "PassContext",
     "PassRun",

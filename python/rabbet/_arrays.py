@@ -5,14 +5,25 @@ import traceback
 import warnings
 from functools import cache
 from itertools import takewhile
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rabbet import _runtime
 from rabbet._errors import ConversionWarning, Error, InputError
 
 Array: TypeAlias = NDArray[Any]
+
+
+@runtime_checkable
+class DLPackTensor(Protocol):
+    """A tensor of PyTorch, JAX or another library that shares its memory through DLPack."""
+
+    def __dlpack__(self, /, *, stream: None = None) -> Any: ...
+
+
+Input: TypeAlias = ArrayLike | DLPackTensor
 
 
 @cache
@@ -38,16 +49,13 @@ def dense(array: Array) -> Array:
     return array.view(f"u{array.itemsize}")
 
 
-def as_input(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> Array:
+def as_input(name: str, value: Input, dtype: np.dtype[Any]) -> Array:
     """Gives a value the model's type, if that loses nothing but the last digits of floats.
 
     An array converts as on the command line: among floats or among integers, with a warning.
     Lists and Python numbers have no type of their own, and convert silently.
     """
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise InputError(f"input '{name}' is not an array: {error}") from None
+    array = _as_array(name, value)
     if array.dtype == dtype or array.dtype.newbyteorder("=") == dtype:
         return array
     typed = isinstance(value, np.generic) or not isinstance(value, list | tuple | int | float)
@@ -65,6 +73,21 @@ def as_input(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> Array:
         message = f"input '{name}' is {array.dtype.name}; converting it to {dtype.name}"
         warnings.warn(message, ConversionWarning, stacklevel=_frames_to_caller())
     return converted
+
+
+def _as_array(name: str, value: Input) -> Array:
+    if isinstance(value, np.ndarray) or not isinstance(value, DLPackTensor):
+        try:
+            return np.asarray(value)
+        except ValueError as error:
+            raise InputError(f"input '{name}' is not an array: {error}") from None
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        # NumPy refuses bfloat16.
+        if (bits := _runtime.view_bfloat16(value)) is not None:
+            return bits.view(dtype_named("bfloat16"))
+        raise InputError(f"input '{name}' cannot be read from the CPU's memory: {error}") from None
 
 
 def _family(dtype: np.dtype[Any]) -> str | None:

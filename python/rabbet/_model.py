@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rabbet import _runtime
-from rabbet._arrays import Array, as_input, dense, dtype_named
+from rabbet._arrays import Array, Input, as_input, dense, dtype_named
 from rabbet._errors import InputError
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -26,6 +25,16 @@ class TensorInfo:
     """NumPy's name: "float32"."""
     shape: tuple[int | str, ...]
     """A string is a size that is chosen at run time."""
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """A `TensorInfo` in ONNX Runtime's terms."""
+
+    name: str
+    type: str
+    """ONNX's name: "tensor(float)"."""
+    shape: list[int | str]
 
 
 class Model:
@@ -54,6 +63,12 @@ class Model:
     def outputs(self) -> list[TensorInfo]:
         return list(self._outputs)
 
+    def get_inputs(self) -> list[NodeArg]:
+        return [_node_arg(info) for info in self._inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_node_arg(info) for info in self._outputs]
+
     @property
     def description(self) -> dict[str, Any]:
         """What `rabbet inspect --json` prints."""
@@ -61,7 +76,7 @@ class Model:
         return description
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Input]
     ) -> list[Array]:
         """Returns the named outputs, or all of them, as arrays that belong to the caller.
 
@@ -111,9 +126,10 @@ class Model:
                 raise InputError(f"the model has no output '{name}'; it gives {known}")
         return [self._output_indices[name] for name in names]
 
-    def _prepare(self, name: str, value: ArrayLike) -> tuple[str, str, Array]:
+    def _prepare(self, name: str, value: Input) -> tuple[str, str, Array]:
         if name not in self._input_types:
-            raise InputError(f"the model has no input '{name}'; it takes {_quoted(self._inputs)}")
+            # The runtime refuses it, and knows what else the name may be.
+            return str(name), "uint8", np.empty(0, np.uint8)
         dtype = self._input_types[name]
         return name, dtype, dense(as_input(name, value, dtype_named(dtype)))
 
@@ -153,6 +169,11 @@ def encode_path(path: FilePath) -> bytes:
 
 def _tensors(described: list[dict[str, Any]]) -> list[TensorInfo]:
     return [TensorInfo(each["name"], each["dtype"], tuple(each["shape"])) for each in described]
+
+
+def _node_arg(info: TensorInfo) -> NodeArg:
+    element = {"float32": "float", "float64": "double"}.get(info.dtype, info.dtype)
+    return NodeArg(info.name, f"tensor({element})", list(info.shape))
 
 
 def _quoted(tensors: list[TensorInfo]) -> str:

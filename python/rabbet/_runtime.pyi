@@ -5,6 +5,8 @@ from rabbet._arrays import Array
 version: str
 max_threads: int
 
+def view_bfloat16(tensor: object, /) -> Array | None: ...
+
 class Artifact:
     @staticmethod
     def open(path: bytes, /) -> Artifact: ...
