@@ -17,6 +17,7 @@
 #include "rabbet/Target/CompileRegions.h"
 #include "rabbet/Target/ModuleTargets.h"
 #include "rabbet/Target/Placement.h"
+#include "llvm/Object/ObjectFile.h"
 
 #include <dlfcn.h>
 
@@ -69,21 +70,47 @@ std::shared_ptr<Registry> Registry::create() {
   return std::shared_ptr<Registry>(new Registry);
 }
 
+/// Empty if the file is no plugin.
+static llvm::Expected<std::string> readPluginVersion(StringRef path) {
+  auto file = llvm::object::ObjectFile::createObjectFile(path);
+  if (!file)
+    return file.takeError();
+  for (llvm::object::SectionRef section : file->getBinary()->sections()) {
+    if (expectedToOptional(section.getName()) != RABBET_PLUGIN_VERSION_SECTION)
+      continue;
+    llvm::Expected<StringRef> contents = section.getContents();
+    if (!contents)
+      return contents.takeError();
+    return contents->split('\0').first.str();
+  }
+  return "";
+}
+
 Error Registry::loadPlugin(StringRef path) {
+  std::string cannotLoad = ("cannot load the plugin '" + path + "'").str();
+  auto isNoPlugin = [&] {
+    return makeError("'" + path +
+                     "' is not a Rabbet plugin: it has no RABBET_PLUGIN(...)");
+  };
+  llvm::Expected<std::string> builtFor = readPluginVersion(path);
+  if (!builtFor)
+    return prefixError(cannotLoad, builtFor.takeError());
+  if (builtFor->empty())
+    return isNoPlugin();
+  if (*builtFor != version)
+    return makeError("the plugin '" + path + "' was built for Rabbet " +
+                     *builtFor + "; rebuild it for " + version);
+
   // MLIR's own loader would make LLVM's symbols global, which crashes device
   // drivers. Without a slash, dlopen would not look in the current folder.
   std::string file = path.contains('/') ? path.str() : "./" + path.str();
   void *library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library)
-    return makeError("cannot load the plugin '" + path + "': " + dlerror());
+    return makeError(cannotLoad + ": " + dlerror());
   const auto *plugin =
       static_cast<const PluginInfo *>(dlsym(library, "rabbetPlugin"));
   if (!plugin)
-    return makeError("'" + path +
-                     "' is not a Rabbet plugin: it has no RABBET_PLUGIN(...)");
-  if (StringRef(plugin->rabbetVersion) != version)
-    return makeError("the plugin '" + path + "' was built for Rabbet " +
-                     plugin->rabbetVersion + "; rebuild it for " + version);
+    return isNoPlugin();
   if (!plugins.insert(library).second)
     return Error::success();
   if (Error error = plugin->addTo(*this))

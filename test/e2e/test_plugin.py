@@ -1,5 +1,8 @@
 """Builds the example plugin against the installed package, and uses it from there."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 import support
@@ -60,6 +63,19 @@ def test_ir_for_its_target_needs_it(plugin, model):
     lowered = tool("rabbet-opt", plugin, "--rabbet-compile=target=board", input=text).stdout
     assert "unknown target 'board'" in compile_error(lowered)
     support.compile_model(lowered, plugin)
+
+
+@pytest.mark.parametrize("name", ["rabbet", "rabbet-opt"])
+def test_a_plugin_for_another_version_is_refused(name, plugin, model, tmp_path):
+    version = rabbet("--version").stdout.split()[1]
+    other = re.sub(r"\d", "9", version)
+    code = Path(plugin.partition("=")[2]).read_bytes()
+    # Another version has other functions too.
+    code = code.replace(f"{version}\0".encode(), f"{other}\0".encode())
+    (tmp_path / "old.so").write_bytes(code.replace(b"_ZN6rabbet", b"_ZN6rebate"))
+    words = ["compile", model] if name == "rabbet" else []
+    done = tool(name, *words, "--load-plugin=old.so", status=1, cwd=tmp_path, input="")
+    assert f"'old.so' was built for Rabbet {other}; rebuild it for {version}" in done.stderr
 
 
 def test_what_is_no_plugin_is_refused(prefix, model):

@@ -12,17 +12,21 @@
 namespace rabbet {
 
 struct PluginInfo {
-  /// It stays first in every version: the rest is C++, whose layout may change.
-  const char *rabbetVersion;
-
   /// Called once for each registry that loads the plugin.
   llvm::Error (*addTo)(Registry &);
 };
 
 } // namespace rabbet
 
+/// The version is read from the file before any of the plugin's code can run,
+/// so this name never changes.
+#define RABBET_PLUGIN_VERSION_SECTION ".rabbet_version"
+
 #define RABBET_PLUGIN(function)                                                \
+  extern "C" __attribute__((visibility("default"),                             \
+                            section(RABBET_PLUGIN_VERSION_SECTION)))           \
+  const char rabbetPluginVersion[] = RABBET_COMPILER_VERSION;                  \
   extern "C" __attribute__((visibility("default")))                            \
-  const ::rabbet::PluginInfo rabbetPlugin = {::rabbet::version, function};
+  const ::rabbet::PluginInfo rabbetPlugin = {function};
 
 #endif // RABBET_COMPILER_PLUGIN_H
