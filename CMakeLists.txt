@@ -1,9 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_SOURCE_DIR}/cmake)
+if(SKBUILD)
+  include(PreferClang)
+endif()
 project(Rabbet VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RABBET_COMPILER "Build the compiler, which needs MLIR, beside the runtime" ON)
+option(RABBET_PYTHON "Build the Python package" ${RABBET_COMPILER})
+option(RABBET_TESTS "With the compiler, build the tests and benchmarks" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# There are no modules, and newer CMakes would need clang-scan-deps to see that.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -13,24 +23,30 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 
-list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
-include(RabbetCompiler)
-
-add_subdirectory(include/rabbet)
-add_subdirectory(lib)
+include(HeaderLibraries)
+if(RABBET_COMPILER)
+  include(RabbetCompiler)
+  add_subdirectory(include/rabbet)
+  add_subdirectory(lib)
+  add_custom_target(reference
+    COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
+      -P ${PROJECT_SOURCE_DIR}/cmake/Reference.cmake
+    DEPENDS rabbet-compiler
+    COMMENT "Refreshing docs/reference")
+else()
+  file(GLOB modules CONFIGURE_DEPENDS lib/Backend/*/Runtime)
+  foreach(folder lib/Runtime lib/Npz ${modules})
+    add_subdirectory(${folder})
+  endforeach()
+endif()
 add_subdirectory(tools)
 include(RabbetInstall)
 
-add_custom_target(reference
-  COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
-    -P ${PROJECT_SOURCE_DIR}/cmake/Reference.cmake
-  DEPENDS rabbet-compiler
-  COMMENT "Refreshing docs/reference")
-
-option(RABBET_PYTHON "Build the Python package" ON)
 if(RABBET_PYTHON)
   add_subdirectory(python)
 endif()
 
-enable_testing()
-add_subdirectory(test)
+if(RABBET_COMPILER AND RABBET_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,12 +1,9 @@
 #include "Zip.h"
 
+#include "Deflate.h"
 #include "rabbet/Runtime/Text.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <algorithm>
-#include <climits>
 #include <cstring>
 
 using namespace rabbet::runtime;
@@ -149,33 +146,6 @@ Result<ZipMember> readMember(Cursor &entry, std::span<const char> archive) {
   return member;
 }
 
-uint32_t addToChecksum(uint32_t checksum, std::span<const char> bytes) {
-  if (bytes.empty())
-    return checksum;
-  return crc32_z(checksum, reinterpret_cast<const Bytef *>(bytes.data()),
-                 bytes.size());
-}
-
-/// Whether `input` inflates to just as much as `output` holds.
-bool inflateExactly(std::span<const char> input, std::span<char> output) {
-  z_stream stream = {};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-    return false;
-  stream.next_in = reinterpret_cast<const Bytef *>(input.data());
-  stream.next_out = reinterpret_cast<Bytef *>(output.data());
-  int result = Z_OK;
-  while (result == Z_OK) {
-    stream.avail_in =
-        std::min<size_t>(input.size() - stream.total_in, UINT_MAX);
-    stream.avail_out =
-        std::min<size_t>(output.size() - stream.total_out, UINT_MAX);
-    result = inflate(&stream, Z_NO_FLUSH);
-  }
-  bool complete = result == Z_STREAM_END && stream.total_out == output.size();
-  inflateEnd(&stream);
-  return complete;
-}
-
 /// Little-endian fields, each as wide as its type.
 template <typename... Fields>
 std::string pack(Fields... fields) {
@@ -217,8 +187,8 @@ Result<std::span<const char>> extract(const ZipMember &member,
       return Status{ErrorCode::OutOfMemory,
                     concat("needs ", formatBytes(member.size),
                            ", which cannot be allocated")};
-    if (!inflateExactly(member.stored, storage.bytes()))
-      return failure("is corrupted: it cannot be decompressed");
+    if (Status status = inflateExactly(bytes, storage.bytes()); !status.ok())
+      return status;
     bytes = storage.bytes();
   } else if (member.method != storedMethod) {
     return failure(concat("is compressed by method ", member.method,

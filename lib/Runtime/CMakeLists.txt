@@ -1,8 +1,6 @@
 # The runtime holds no LLVM. Its two libraries are used as headers only, so it
 # needs nothing at run time but the C and C++ standard libraries.
 find_package(Threads REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(rabbet-runtime-static STATIC
   Artifact.cpp
@@ -28,11 +26,9 @@ set_target_properties(rabbet-runtime-static PROPERTIES
   CXX_VISIBILITY_PRESET hidden)
 target_include_directories(rabbet-runtime-static PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_include_directories(rabbet-runtime-static SYSTEM PRIVATE
-  ${XXHASH_INCLUDE_DIR})
 target_link_libraries(rabbet-runtime-static PRIVATE
-  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads
-  ${CMAKE_DL_LIBS})
+  $<BUILD_INTERFACE:rabbet-json> $<BUILD_INTERFACE:rabbet-xxhash>
+  Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(rabbet-runtime-static PRIVATE -fno-exceptions
   $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(CApi.cpp PROPERTIES

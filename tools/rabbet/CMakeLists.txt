@@ -1,22 +1,31 @@
-# Not linked to the compiler: it opens that only to compile.
-find_package(nlohmann_json 3.10 REQUIRED)
-
-add_executable(rabbet
+# Not linked to the compiler: they open that only to compile.
+add_library(rabbet-commands STATIC
   Compiler.cpp
   Console.cpp
   Elements.cpp
   Feed.cpp
   Inspect.cpp
-  Main.cpp
   Options.cpp
+  Program.cpp
   Report.cpp
   Run.cpp)
-target_link_libraries(rabbet PRIVATE
-  rabbet-npz rabbet-runtime-static nlohmann_json::nlohmann_json)
-target_compile_options(rabbet PRIVATE -fno-exceptions $<$<CONFIG:Release>:-O1>)
-set_target_properties(rabbet PROPERTIES
-  BUILD_WITH_INSTALL_RPATH ON
-  INSTALL_RPATH "$ORIGIN/../lib")
+target_link_libraries(rabbet-commands
+  PUBLIC rabbet-npz rabbet-runtime-static PRIVATE rabbet-json)
+target_compile_options(rabbet-commands PUBLIC -fno-exceptions
+  $<$<CONFIG:Release>:-O1>)
+
+add_executable(rabbet Main.cpp)
+add_executable(rabbet-run RunMain.cpp)
+foreach(program rabbet rabbet-run)
+  target_link_libraries(${program} PRIVATE rabbet-commands)
+  set_target_properties(${program} PROPERTIES
+    BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH "$ORIGIN/../lib")
+endforeach()
+# A board may have an older C++ library, or none.
+target_link_options(rabbet-run PRIVATE
+  -static-libstdc++ -static-libgcc -Wl,--gc-sections)
+
 if(TARGET rabbet-compiler)
   add_dependencies(rabbet rabbet-compiler)
 endif()

@@ -11,6 +11,9 @@ namespace rabbet::cli {
 int run(const Words &words);
 int inspect(const Words &words);
 
+/// Runs a command as all that the process does.
+int runProgram(int (*command)(const Words &), const Words &words);
+
 /// Opens the compiler's library, and has it run `command`.
 int callCompiler(const std::string &command, const Words &words);
 

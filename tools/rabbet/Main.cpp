@@ -4,8 +4,6 @@
 #include "rabbet/Runtime/Text.h"
 
 #include <algorithm>
-#include <csignal>
-#include <cstdio>
 
 using namespace rabbet::cli;
 using namespace rabbet::runtime;
@@ -78,21 +76,19 @@ void moveConfigLast(Words &words) {
     std::ranges::rotate(words, words.begin() + 1);
 }
 
-} // namespace
-
-int main(int argc, char **argv) {
-  // A file over `ulimit -f` is then an error like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
-  Words words(argv + 1, argv + argc);
-  moveConfigLast(words);
+int runCommand(const Words &words) {
   if (words.empty())
     return reportUsage("rabbet", "give a command: " +
                                      join(commands, [](const Command &command) {
                                        return command.name;
                                      }));
+  return dispatch(words.front(), Words(words.begin() + 1, words.end()));
+}
 
-  int status = dispatch(words.front(), Words(words.begin() + 1, words.end()));
-  if (std::fflush(stdout) != 0 || std::ferror(stdout))
-    return reportError({ErrorCode::File, "cannot write to standard output"});
-  return status;
+} // namespace
+
+int main(int argc, char **argv) {
+  Words words(argv + 1, argv + argc);
+  moveConfigLast(words);
+  return runProgram(runCommand, words);
 }
