@@ -31,6 +31,8 @@ function(rabbet_python_module name)
   # No time is spent in this code.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   add_dependencies(rabbet-python ${target})
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  install(TARGETS ${target} DESTINATION . COMPONENT wheel EXCLUDE_FROM_ALL)
 endfunction()
 
 rabbet_python_module(_runtime bindings/RuntimeModule.cpp)
@@ -40,3 +42,15 @@ if(TARGET rabbet-compiler)
     bindings/CompilerModule.cpp bindings/Contexts.cpp)
   target_link_libraries(rabbet-python_compiler PRIVATE rabbet-compiler)
 endif()
+
+# In a wheel the package's folder is also the installation prefix. What is
+# compiled into the binaries is named for its licence.
+set(embedded ${JSON_INCLUDE_DIR}/nlohmann/json.hpp ${XXHASH_INCLUDE_DIR}/xxhash.h
+  ${nanobind_DIR}/nanobind-config.cmake)
+list(JOIN embedded [[" "]] embedded)
+install(FILES ${PROJECT_SOURCE_DIR}/lib/Import/ONNX/Schema/LICENSE
+  DESTINATION licenses/onnx COMPONENT wheel EXCLUDE_FROM_ALL)
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
+    \"${Python_EXECUTABLE}\" \"${PROJECT_SOURCE_DIR}/cmake/wheel/bundle.py\"
+    \"\${CMAKE_INSTALL_PREFIX}\" \"${embedded}\")"
+  COMPONENT wheel EXCLUDE_FROM_ALL)

@@ -13,6 +13,7 @@ from devtool.build import build, set_up
 from devtool.lint import linters
 from devtool.opencl import driver_env
 from devtool.shell import BUILD, CORES, PYTHON_ENV, RABBET, ROOT, VENV, DevError, run, say
+from devtool.wheel import make_wheel
 
 DIGITS = ROOT / "examples" / "digits"
 
@@ -73,6 +74,15 @@ def bench_command(arguments: Sequence[str]) -> None:
     os.execve(python, [str(python), "-m", "bench", *arguments], env)
 
 
+def wheel_command(arguments: Sequence[str]) -> None:
+    """[FOLDER]: pack the build, with the libraries that it needs, into a wheel in dist/"""
+    if len(arguments) > 1:
+        raise DevError("wheel takes one folder at most")
+    python = set_up("base.txt")
+    build(python)
+    print(make_wheel(python, Path(arguments[0]) if arguments else ROOT / "dist"))
+
+
 def env_command(arguments: Sequence[str]) -> None:
     """: print the exports that show the tools and OpenCL drivers, for eval "$(tools/dev env)" """
     folders = {"PATH": f"{RABBET.parent}{os.pathsep}{VENV / 'bin'}", **PYTHON_ENV}
@@ -88,6 +98,7 @@ COMMANDS = {
     "build": build_command,
     "lint": lint_command,
     "bench": bench_command,
+    "wheel": wheel_command,
     "env": env_command,
 }
 
