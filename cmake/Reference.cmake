@@ -37,8 +37,9 @@ foreach(dialect graph tir)
 endforeach()
 
 set(text "# Passes\n\n[Pipelines](../pipelines.md) says in which order they run.\n")
-set(groups graph conversion tir cpu)
-set(titles "On the graph" "Between dialects" "On tir" "Of the CPU back end")
+set(groups graph conversion tir cpu opencl)
+set(titles "On the graph" "Between dialects" "On tir" "Of the CPU back end"
+  "Of the OpenCL back end")
 foreach(group title IN ZIP_LISTS groups titles)
   string(APPEND text "\n## ${title}\n\n")
   read_page(${group}-passes)

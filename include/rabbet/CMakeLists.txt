@@ -1,4 +1,5 @@
 add_subdirectory(Backend/CPU)
+add_subdirectory(Backend/OpenCL)
 add_subdirectory(Compiler)
 add_subdirectory(Conversion)
 add_subdirectory(Dialect/Graph/IR)

@@ -2,3 +2,4 @@ rabbet_compiler_sources(Backends.cpp)
 
 add_subdirectory(CPU)
 add_subdirectory(DNNL)
+add_subdirectory(OpenCL)

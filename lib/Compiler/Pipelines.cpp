@@ -51,6 +51,11 @@ Expected<Pipeline> getStandardPipeline(const Registry &registry,
         }))
       pipeline.push_back(
           {.pass = compileRegionsPassName.str(), .essential = true});
+    if (llvm::any_of(targets, [](const Target &target) {
+          return target.getKind().lowersKernels();
+        }))
+      for (const char *pass : {"tir-insert-copies", "tir-plan-device-memory"})
+        pipeline.push_back({.pass = pass, .essential = true});
     pipeline.push_back({.pass = "tir-plan-memory", .essential = true});
   }
   if (includes(Stage::Code)) {

@@ -26,7 +26,7 @@ Error TargetRegistry::add(TargetKind kind) {
     return makeError("the host '" + kind.name + "' has no emitHostCode");
   if (kind.codegen && kind.role == TargetRole::Host)
     return makeError("the host '" + kind.name + "' cannot have a codegen");
-  if (kind.codegen &&
+  if (kind.codegen && !kind.lowersKernels() &&
       (!kind.codegen->compile || kind.codegen->runtimeModule.name.empty()))
     return makeError("the codegen of '" + kind.name +
                      "' needs a compile step and a runtime module");

@@ -10,7 +10,7 @@ struct rabbet_buffer;
 
 namespace rabbet::abi {
 
-inline constexpr int64_t version = 2;
+inline constexpr int64_t version = 3;
 
 /// The alignment of the arena, scratch memory and each weight. Inputs and
 /// outputs need only that of their elements.
@@ -55,6 +55,22 @@ struct Host {
   int32_t (*callModule)(Host *, int64_t module, int64_t blob,
                         const rabbet_buffer *buffers, int64_t inputs,
                         int64_t outputs);
+
+  /// Since version 3, a module may be a device. Its buffers are opaque handles.
+  /// Each of these returns null or nonzero on failure.
+  void *(*reserveDeviceSlot)(Host *, int64_t module, int64_t slot,
+                             int64_t bytes);
+  void *(*getDeviceWeight)(Host *, int64_t module, const void *data,
+                           int64_t bytes);
+  int32_t (*copyToDevice)(Host *, int64_t module, void *buffer,
+                          const void *data, int64_t bytes, int64_t isLasting);
+  int32_t (*copyFromDevice)(Host *, int64_t module, void *buffer, void *data,
+                            int64_t bytes);
+
+  /// Queues a kernel. `grid` has three counts of groups, and then three of a
+  /// group's items. An argument is a size or a handle.
+  int32_t (*launch)(Host *, int64_t module, int64_t kernel, const int64_t *grid,
+                    const int64_t *arguments, int64_t argumentCount);
 };
 
 /// Runs the model, given the values of its symbols in the description's order.

@@ -4,6 +4,10 @@
 // regions. A region is a private `func.func` of `graph` ops with a
 // `tir.target`. Scalars and splats are inside it. Weights come in as
 // arguments, until they are bound just before `compile`.
+//
+// A device may leave `compile` out, and lower kernels in its `TIRToCode` hook
+// instead. Its regions hold their weights. They are fused and translated as the
+// host's ops are, into kernels that carry the target.
 
 #ifndef RABBET_TARGET_CODEGEN_H
 #define RABBET_TARGET_CODEGEN_H
@@ -83,6 +87,13 @@ std::vector<Unit> getUnits(mlir::func::FuncOp function);
 
 /// Whether it is a region, which the host's passes must leave alone.
 bool isOffloaded(mlir::func::FuncOp function);
+
+/// On a region whose ops become kernels, and not a library call.
+inline constexpr llvm::StringLiteral kernelRegionAttrName = "graph.kernels";
+
+/// Devices index in 32 bits. A codegen declines an op with a larger tensor, and
+/// the host function checks symbolic sizes.
+inline constexpr int64_t maxDeviceElements = INT32_MAX;
 
 /// The regions of one kind of target, for its passes after partitioning.
 llvm::SmallVector<mlir::func::FuncOp> getRegions(mlir::ModuleOp module,

@@ -95,6 +95,12 @@ struct TargetKind {
            std::function<mlir::FailureOr<std::string>(mlir::ModuleOp)>>
       listings = {};
 
+  /// Whether it is a device that takes kernels, and not whole regions.
+  bool lowersKernels() const {
+    return role == TargetRole::Device && codegen && !codegen->compile &&
+           hooks.contains(Hook::TIRToCode);
+  }
+
   /// Underscores stand for dashes. Fails with the nearest valid name.
   llvm::Expected<const TargetOption *> getOption(llvm::StringRef name) const;
 };

@@ -1,6 +1,7 @@
 rabbet_compiler_sources(
   Contraction.cpp
   Convolution.cpp
+  DeviceRegions.cpp
   Elementwise.cpp
   GraphToTIR.cpp
   KernelBuilder.cpp

@@ -85,8 +85,9 @@ static void emitMatmul(KernelBuilder &k, MatmulOp op) {
   ArrayRef<Index> rows = ArrayRef(sizes).drop_front(batchRank).drop_back();
   tir::Values extents =
       k.e.values({product(batch), product(rows), sizes.back(), k.sizes(depth)});
-  auto matmul = k.e.emit<tir::MatmulOp>(extents[0], extents[1], extents[2],
-                                        extents[3], Value(), nullptr);
+  auto matmul =
+      k.e.emit<tir::MatmulOp>(extents[0], extents[1], extents[2], extents[3],
+                              Value(), nullptr, op.getAccumulationAttr());
 
   auto locate = [&](Position at) { return unflatten(at, batch, rows); };
   emitOperandRegion(k, matmul.getLhs(), 3, op.getLhs(), locate);

@@ -65,8 +65,9 @@ static void emitPointwise(KernelBuilder &k, ConvOp op, const Image &input,
   ArrayRef<Index> pixels = ArrayRef(result.sizes).drop_back();
   tir::Values extents = k.e.values(
       {1, product(pixels), result.sizes.back(), weights.sizes.back()});
-  auto matmul = k.e.emit<tir::MatmulOp>(extents[0], extents[1], extents[2],
-                                        extents[3], Value(), nullptr);
+  auto matmul =
+      k.e.emit<tir::MatmulOp>(extents[0], extents[1], extents[2], extents[3],
+                              Value(), nullptr, op.getAccumulationAttr());
   auto locate = [&](Position at) {
     Indices position = delinearize(at[1], pixels);
     position.push_back(at[2]);
@@ -110,7 +111,8 @@ static void emitConv(KernelBuilder &k, ConvOp op) {
   auto conv = k.e.emit<tir::ConvOp>(
       k.e.value(input.sizes.front()), inputSizes, outputSizes, pads, window,
       op.getStrides(), op.getDilations(), op.getGroups(), kernel[1].getOffset(),
-      kernel[0].getOffset() / op.getGroups(), Value(), nullptr);
+      kernel[0].getOffset() / op.getGroups(), Value(), nullptr,
+      op.getAccumulationAttr());
   size_t rank = kernel.size();
   emitOperandRegion(k, conv.getLhs(), rank, op.getInput(),
                     [&](Position at) { return input.toStored(at); });

@@ -1,6 +1,7 @@
 // Builds the host function, and a kernel for each group or lone op. A
 // call to another target's region becomes a library call.
 
+#include "DeviceRegions.h"
 #include "KernelBuilder.h"
 #include "NodeReport.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -138,7 +139,6 @@ private:
                     e.getArrayAttr(SmallVector<Attribute>(symbols.keys())));
     module->setAttr(tir::inputsAttrName, e.getArrayAttr(inputs));
     module->setAttr(tir::outputsAttrName, e.getArrayAttr(outputs));
-    module->setAttr(tir::nodesAttrName, reportNodes(model));
   }
 
   /// Null unless the call is to a function that a target has taken.
@@ -316,11 +316,20 @@ private:
     KernelBuilder builder(kernel, members, tensor);
     if (failed(builder.build()))
       return failure();
+    bool isOnDevice = !members.empty() && inheritDevice(kernel, members[0]);
+    if (isOnDevice)
+      forEachDeviceLimit(members,
+                         std::bind_front(&HostBuilder::emitCheck, this));
+    auto pass = [&](Value tensor, Value buffer) {
+      return isOnDevice ? noteLength(e, buffer, product(sizes(tensor)))
+                        : buffer;
+    };
     tir::Values symbolValues, inputs;
     for (StringAttr name : builder.getSymbols())
       symbolValues.push_back(e.value(getSymbol(name)));
     for (Value input : builder.getInputs())
-      inputs.push_back(getBuffer(input));
+      inputs.push_back(pass(input, getBuffer(input)));
+    buffer = pass(tensor, buffer);
     tir::CallOp::create(e, location, kernel.getSymName(), symbolValues, inputs,
                         buffer, emitFlops(members));
     return success();
@@ -348,6 +357,9 @@ struct GraphToTIR : rabbet::impl::GraphToTIRBase<GraphToTIR> {
           << graph::entryName << " of one block, on tensors";
       return signalPassFailure();
     }
+    module->setAttr(tir::nodesAttrName, reportNodes(model));
+    warnOfWideSums(model);
+    inlineDeviceRegions(model);
     SymbolTable functions(module);
     OpBuilder builder(model);
     auto host =
@@ -355,7 +367,6 @@ struct GraphToTIR : rabbet::impl::GraphToTIRBase<GraphToTIR> {
                              builder.getFunctionType({}, {}));
     if (failed(HostBuilder(model, host, functions).build()))
       return signalPassFailure();
-    warnOfWideSums(model);
     model.erase();
   }
 };

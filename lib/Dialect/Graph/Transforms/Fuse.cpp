@@ -273,7 +273,11 @@ private:
 
 struct GraphFuse : rabbet::graph::impl::GraphFuseBase<GraphFuse> {
   void runOnOperation() override {
-    for (Operation *function : rabbet::getFunctionsFor(getOperation()))
+    rabbet::OpList functions = rabbet::getFunctionsFor(getOperation());
+    for (auto region : getOperation().getOps<func::FuncOp>())
+      if (region->hasAttr(rabbet::kernelRegionAttrName))
+        functions.push_back(region);
+    for (Operation *function : functions)
       for (Block &block : function->getRegion(0))
         Fuser(block).run();
   }

@@ -1,1 +1,1 @@
-rabbet_compiler_sources(Contraction.cpp Dialect.cpp Emitter.cpp Host.cpp Index.cpp Kernel.cpp)
+rabbet_compiler_sources(Contraction.cpp Device.cpp Dialect.cpp Emitter.cpp Host.cpp Index.cpp Kernel.cpp)

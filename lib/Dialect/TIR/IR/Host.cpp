@@ -10,7 +10,16 @@ LogicalResult CallOp::verifySymbolUses(SymbolTableCollection &symbols) {
       symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
   if (!kernel)
     return emitOpError() << getKernelAttr() << " is not a kernel";
-  if (!llvm::equal(kernel.getArgumentTypes(), getKernelOperands().getTypes()))
+  // A kernel's arguments do not name the one place where they all lie.
+  StringAttr device =
+      getOutputs().empty() ? nullptr : getDevice(getOutputs()[0].getType());
+  auto fits = [&](Type argument, Type operand) {
+    return operand == (isBufferType(argument)
+                           ? getBufferTypeOn(device, argument)
+                           : argument);
+  };
+  if (!llvm::equal(kernel.getArgumentTypes(), getKernelOperands().getTypes(),
+                   fits))
     return emitOpError("passes (")
            << getKernelOperands().getTypes() << "), but the kernel takes ("
            << kernel.getArgumentTypes() << ")";

@@ -19,11 +19,13 @@ def TIR_MatmulOp : TIR_ContractionOp<"matmul"> {
     a float. `epilogue` takes (batch, row, column, sum), and stores.
 
     A back end may replace `rhs` with a `packed` buffer in an order of its own,
-    which it notes in `packing`.
+    which it notes in `packing`. It may sum in the narrower `accumulation` type;
+    the epilogue still takes `f32`.
   }];
   let arguments = (ins Index:$batch, Index:$rows, Index:$columns, Index:$depth,
                        Optional<TIR_Buffer>:$packed,
-                       OptionalAttr<DictionaryAttr>:$packing);
+                       OptionalAttr<DictionaryAttr>:$packing,
+                       OptionalAttr<TypeAttr>:$accumulation);
   let regions = (region SizedRegion<1>:$lhs, MaxSizedRegion<1>:$rhs,
                         SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
@@ -39,15 +41,16 @@ def TIR_ConvOp : TIR_ContractionOp<"conv", [AttrSizedOperandSegments]> {
     `lhs` takes (image, position..., channel) within the input, and `rhs` takes
     (filter, tap..., channel of the group); each yields a float. `epilogue`
     takes (image, position..., filter, sum), and stores. `channels` and `filters`
-    are those of one group, and `pads` those before the input. Packing is as in
-    `tir.matmul`.
+    are those of one group, and `pads` those before the input. Packing and
+    accumulation are as in `tir.matmul`.
   }];
   let arguments = (ins Index:$batch, Variadic<Index>:$input_sizes,
       Variadic<Index>:$output_sizes, Variadic<Index>:$pads,
       DenseI64ArrayAttr:$window, DenseI64ArrayAttr:$strides,
       DenseI64ArrayAttr:$dilations, I64Attr:$groups, I64Attr:$channels,
       I64Attr:$filters, Optional<TIR_Buffer>:$packed,
-      OptionalAttr<DictionaryAttr>:$packing);
+      OptionalAttr<DictionaryAttr>:$packing,
+      OptionalAttr<TypeAttr>:$accumulation);
   let regions = (region SizedRegion<1>:$lhs, MaxSizedRegion<1>:$rhs,
                         SizedRegion<1>:$epilogue);
   let assemblyFormat = [{

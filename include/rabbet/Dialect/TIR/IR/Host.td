@@ -16,8 +16,8 @@ def TIR_CallOp : TIR_Op<"call", [AttrSizedOperandSegments,
     ```
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Index>:$sizes,
-      Arg<Variadic<TIR_Buffer>, "", [MemRead]>:$inputs,
-      Arg<Variadic<TIR_Buffer>, "", [MemWrite]>:$outputs,
+      Arg<Variadic<TIR_AnyBuffer>, "", [MemRead]>:$inputs,
+      Arg<Variadic<TIR_AnyBuffer>, "", [MemWrite]>:$outputs,
       Optional<Index>:$flops);
   let assemblyFormat = [{
     $kernel (`` `[` $sizes^ `]`)? (`ins` `(` $inputs^ `:` type($inputs) `)`)?

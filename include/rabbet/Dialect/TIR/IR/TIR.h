@@ -31,6 +31,14 @@ bool isBufferType(mlir::Type type);
 /// The buffer that holds elements of a tensor, signed or not, or booleans.
 mlir::MemRefType getBufferType(mlir::Type elementType);
 
+bool isDeviceBufferType(mlir::Type type);
+
+/// The kind of the device that holds such a buffer; null for the host.
+mlir::StringAttr getDevice(mlir::Type buffer);
+
+/// The same buffer on a device, or on the host if `device` is null.
+mlir::MemRefType getBufferTypeOn(mlir::StringAttr device, mlir::Type buffer);
+
 } // namespace rabbet::tir
 
 #include "rabbet/Dialect/TIR/IR/TIRDialect.h.inc"
@@ -45,6 +53,9 @@ namespace rabbet::tir {
 
 /// The target that `op` runs on; null if the module has been given none.
 TargetAttr getTarget(mlir::Operation *op);
+
+/// Whether it has a target of its own, which is not the host.
+bool isDeviceKernel(KernelOp kernel);
 
 } // namespace rabbet::tir
 

@@ -22,6 +22,10 @@ def TIR_Dialect : Dialect {
 
     A kernel says what each element is, in scalar `arith`, `math`, `memref` and
     `scf` ops; a back end decides on threads, tiles and vectors.
+
+    In the host function, a buffer on a device has that device's kind as its
+    memory space: `memref<?xf32, "npu">`. A kernel's buffers all lie where it
+    runs, so its arguments have none.
   }];
   let cppNamespace = "::rabbet::tir";
   let dependentDialects = [
@@ -66,6 +70,12 @@ def TIR_PortAttr : AttrDef<TIR_Dialect, "Port"> {
 
 def TIR_Buffer : Type<CPred<"::rabbet::tir::isBufferType($_self)">,
                       "flat buffer", "::mlir::MemRefType">;
+
+def TIR_DeviceBuffer : Type<CPred<"::rabbet::tir::isDeviceBufferType($_self)">,
+                            "flat buffer on a device", "::mlir::MemRefType">;
+
+def TIR_AnyBuffer : AnyTypeOf<[TIR_Buffer, TIR_DeviceBuffer], "flat buffer",
+                              "::mlir::MemRefType">;
 
 class TIR_Op<string mnemonic, list<Trait> traits = []>
     : Op<TIR_Dialect, mnemonic, traits>;

@@ -2,6 +2,7 @@
 #define RABBET_DIALECT_TIR_IR_TIROPS_TD
 
 include "rabbet/Dialect/TIR/IR/Contraction.td"
+include "rabbet/Dialect/TIR/IR/Device.td"
 include "rabbet/Dialect/TIR/IR/Host.td"
 include "rabbet/Dialect/TIR/IR/Kernel.td"
 

@@ -11,6 +11,26 @@ def MergeKernels : Pass<"tir-merge-kernels", "::mlir::ModuleOp"> {
   }];
 }
 
+def InsertCopies : Pass<"tir-insert-copies", "::mlir::ModuleOp"> {
+  let summary = "Gives device kernels buffers on their device, and copies what crosses";
+  let description = [{
+    A value is copied once to each place that reads it, and never inside a
+    device. Weights are uploaded once for all runs. What a loop or a branch reads
+    from outside is copied ahead of it, and what it yields is on the host.
+  }];
+  let dependentDialects = ["::rabbet::tir::TIRDialect"];
+}
+
+def PlanDeviceMemory : Pass<"tir-plan-device-memory", "::mlir::ModuleOp"> {
+  let summary = "Turns allocations on devices into slots";
+  let description = [{
+    Buffers that are never live together share a slot. Each slot is a whole
+    allocation, so a kernel needs no offsets, and a driver's limit on one
+    allocation bounds the largest tensor, not the sum of them.
+  }];
+  let dependentDialects = ["::rabbet::tir::TIRDialect"];
+}
+
 def PlanMemory : Pass<"tir-plan-memory", "::mlir::ModuleOp"> {
   let summary = "Turns allocations into views of one arena";
   let description = [{

@@ -1,0 +1,1 @@
+rabbet_passes(OpenCL)

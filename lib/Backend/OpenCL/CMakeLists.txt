@@ -1,0 +1,4 @@
+rabbet_compiler_sources(Support.cpp TargetKind.cpp)
+
+add_subdirectory(Emit)
+add_subdirectory(Schedule)

@@ -1,0 +1,1 @@
+rabbet_compiler_sources(Emit.cpp)

@@ -1,0 +1,135 @@
+// What the compiler and the runtime module agree on: a model's device code. It
+// is made before the driver is known, so it comes in several forms.
+
+#ifndef RABBET_LIB_BACKEND_OPENCL_PROGRAM_H
+#define RABBET_LIB_BACKEND_OPENCL_PROGRAM_H
+
+#include "../Transfer.h"
+
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rabbet::opencl {
+
+inline constexpr int64_t programVersion = 1;
+
+struct Argument {
+  enum class Kind : uint8_t {
+    /// The launch's next size, as a `cl_int`. A size that does not fit is an
+    /// error.
+    Size,
+    /// The launch's next size, as a `cl_long`.
+    WideSize,
+    /// The launch's next buffer, as a `cl_mem`.
+    Buffer,
+    /// The launch's next buffer, which is only read. In code that
+    /// `needsImages` it is an RGBA `image2d_t` of floats or of halves, whose
+    /// width is a power of two and whose rows hold the buffer in order.
+    /// Elsewhere it is a `Buffer`.
+    FloatTexture,
+    HalfTexture,
+    /// The session's `Failure`, as a `cl_mem`. The launch has no operand for
+    /// it.
+    Failure,
+  };
+  Kind kind = Kind::Size;
+
+  auto fields() { return std::tie(kind); }
+};
+
+struct Kernel {
+  std::string name;
+  std::vector<Argument> arguments = {};
+  /// What a workgroup takes, which the kernel declares itself.
+  int64_t localBytes = 0;
+
+  auto fields() { return std::tie(name, arguments, localBytes); }
+};
+
+/// All the kernels, twice.
+struct Code {
+  /// `cl_khr_fp16`
+  bool needsHalves = false;
+  /// `CL_DEVICE_IMAGE_SUPPORT`
+  bool needsImages = false;
+  /// SPIR-V 1.2, with 64-bit addresses.
+  std::string spirv = {};
+  /// OpenCL C 1.2. Neither form needs a build option.
+  std::string source = {};
+
+  auto fields() { return std::tie(needsHalves, needsImages, spirv, source); }
+};
+
+/// Starts as zeros. The first check that fails fills it in.
+struct Failure {
+  static constexpr size_t maxValues = 7;
+
+  /// One more than an index into `Program::messages`.
+  int32_t message = 0;
+  int32_t unused = 0;
+  /// For the message's `{}`s, in order.
+  int64_t values[maxValues] = {};
+};
+
+struct Program {
+  /// A launch gives an index into these.
+  std::vector<Kernel> kernels;
+  std::vector<std::string> messages;
+  /// The best first. The last needs neither halves nor images.
+  std::vector<Code> codes;
+  /// `cl_khr_fp64`, for which there is no substitute.
+  bool needsDoubles = false;
+  /// No side of a texture is longer than this, whatever the device allows.
+  int64_t maxTextureSide = 0;
+
+  auto fields() {
+    return std::tie(kernels, messages, codes, needsDoubles, maxTextureSide);
+  }
+
+  /// The best code for a device with these abilities.
+  const Code &choose(bool hasHalves, bool hasImages) const {
+    for (const Code &code : codes)
+      if (code.needsHalves <= hasHalves && code.needsImages <= hasImages)
+        return code;
+    return codes.back();
+  }
+};
+
+inline std::string encode(Program program) {
+  std::string blob;
+  auto append = [&](const void *data, size_t bytes) {
+    blob.append(static_cast<const char *>(data), bytes);
+  };
+  int64_t version = programVersion;
+  transfer(version, append);
+  transfer(program, append);
+  return blob;
+}
+
+/// Fails if the blob is of another version, or ends early.
+inline std::optional<Program> decode(std::string_view blob) {
+  bool isWhole = true;
+  auto take = [&](void *data, size_t bytes) {
+    isWhole = isWhole && bytes <= blob.size();
+    if (!isWhole)
+      return;
+    std::memcpy(data, blob.data(), bytes);
+    blob.remove_prefix(bytes);
+  };
+  int64_t version = 0;
+  transfer(version, take);
+  if (version != programVersion)
+    return std::nullopt;
+  Program program;
+  transfer(program, take);
+  if (!isWhole || program.codes.empty())
+    return std::nullopt;
+  return program;
+}
+
+} // namespace rabbet::opencl
+
+#endif // RABBET_LIB_BACKEND_OPENCL_PROGRAM_H

@@ -1,0 +1,35 @@
+// Every scalar kernel has a schedule, so types and sizes decide, and not a list
+// of ops.
+
+#include "Support.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Support/Errors.h"
+#include "rabbet/Target/Codegen.h"
+
+using namespace mlir;
+using llvm::Error;
+
+namespace rabbet::opencl {
+
+static Error checkTensor(Value tensor) {
+  if (getElementTypeOrSelf(tensor).isF64())
+    return makeError("float64 is optional in OpenCL, and most GPUs lack it");
+  if (graph::product(graph::getShape(tensor)).getConstant() > maxDeviceElements)
+    return makeError("it has a tensor of more than " +
+                     Twine(maxDeviceElements) + " elements");
+  return Error::success();
+}
+
+Error checkSupport(Operation *op) {
+  if (!isa<graph::FusionOpInterface>(op) || op->getNumRegions() != 0 ||
+      op->getNumResults() != 1)
+    return makeError("only the host can run it");
+  for (Value operand : op->getOperands())
+    if (Error error = checkTensor(operand))
+      return error;
+  return checkTensor(op->getResult(0));
+}
+
+} // namespace rabbet::opencl

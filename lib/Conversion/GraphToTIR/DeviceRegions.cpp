@@ -1,0 +1,62 @@
+#include "DeviceRegions.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Target/Codegen.h"
+
+using namespace mlir;
+
+void rabbet::inlineDeviceRegions(func::FuncOp model) {
+  SymbolTable symbols(model->getParentOp());
+  SetVector<func::FuncOp> regions;
+  model.walk([&](func::CallOp call) {
+    auto region = symbols.lookup<func::FuncOp>(call.getCallee());
+    if (!region || region == model || !isOffloaded(region) ||
+        !region->hasAttr(kernelRegionAttrName) ||
+        !region.getBody().hasOneBlock())
+      return;
+    OpBuilder builder(call);
+    IRMapping mapping;
+    mapping.map(region.getArguments(), call.getOperands());
+    for (Operation &op : region.front().without_terminator())
+      builder.clone(op, mapping)
+          ->setAttr(tir::targetAttrName, tir::getTarget(region));
+    for (auto [result, returned] : llvm::zip_equal(
+             call.getResults(), region.front().getTerminator()->getOperands()))
+      result.replaceAllUsesWith(mapping.lookup(returned));
+    call.erase();
+    regions.insert(region);
+  });
+  for (func::FuncOp region : regions)
+    region.erase();
+}
+
+bool rabbet::inheritDevice(tir::KernelOp kernel, Operation *op) {
+  tir::TargetAttr target = tir::getTarget(op);
+  if (target == tir::getTarget(op->getParentOfType<func::FuncOp>()))
+    return false;
+  kernel->setAttr(tir::targetAttrName, target);
+  return true;
+}
+
+void rabbet::forEachDeviceLimit(ArrayRef<Operation *> ops,
+                                graph::ConditionVisitor visit) {
+  for (Operation *op : ops)
+    for (Value tensor : llvm::concat<Value>(ValueRange(op->getOperands()),
+                                            ValueRange(op->getResults())))
+      if (graph::Size count = product(graph::getShape(tensor));
+          !count.isAtMost(maxDeviceElements))
+        visit(op->getLoc(),
+              {graph::SizeCondition::Relation::AtMost, count, maxDeviceElements,
+               "a tensor has {} elements, but a device takes at most {}"});
+}
+
+Value rabbet::noteLength(tir::Emitter &e, Value buffer, tir::Index length) {
+  if (isa_and_present<memref::AllocOp, tir::WeightOp>(buffer.getDefiningOp()))
+    return buffer;
+  return memref::ReinterpretCastOp::create(
+      e, e.getLoc(), cast<MemRefType>(buffer.getType()), buffer,
+      /*offset=*/OpFoldResult(e.getIndexAttr(0)),
+      /*sizes=*/ArrayRef<OpFoldResult>(e.value(length)),
+      /*strides=*/ArrayRef<OpFoldResult>(e.getIndexAttr(1)));
+}
