@@ -42,7 +42,8 @@ def TIR_ConvOp : TIR_ContractionOp<"conv", [AttrSizedOperandSegments]> {
     (filter, tap..., channel of the group); each yields a float. `epilogue`
     takes (image, position..., filter, sum), and stores. `channels` and `filters`
     are those of one group, and `pads` those before the input. Packing and
-    accumulation are as in `tir.matmul`.
+    accumulation are as in `tir.matmul`. If `exact`, the products must be summed
+    as they are, without a transform that rounds.
   }];
   let arguments = (ins Index:$batch, Variadic<Index>:$input_sizes,
       Variadic<Index>:$output_sizes, Variadic<Index>:$pads,
@@ -50,7 +51,7 @@ def TIR_ConvOp : TIR_ContractionOp<"conv", [AttrSizedOperandSegments]> {
       DenseI64ArrayAttr:$dilations, I64Attr:$groups, I64Attr:$channels,
       I64Attr:$filters, Optional<TIR_Buffer>:$packed,
       OptionalAttr<DictionaryAttr>:$packing,
-      OptionalAttr<TypeAttr>:$accumulation);
+      OptionalAttr<TypeAttr>:$accumulation, UnitAttr:$exact);
   let regions = (region SizedRegion<1>:$lhs, MaxSizedRegion<1>:$rhs,
                         SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
