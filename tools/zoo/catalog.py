@@ -24,7 +24,7 @@ class Recipe:
 
     @property
     def needs_torch(self) -> bool:
-        return self.module != "plain"
+        return self.module not in ("plain", "published")
 
     def fingerprint(self) -> str:
         """Changes when the code or the packages that make the model do."""
@@ -70,6 +70,16 @@ CATALOG = {
     "llama-135m": Recipe("transformer", "llama_135m"),
     "vit-b16": Recipe("transformer", "vit_b16"),
     "whisper-tiny-encoder": Recipe("transformer", "whisper_tiny_encoder"),
+    "whisper-tiny-decoder": Recipe("encoder_decoder", "whisper_tiny_decoder"),
+    "detr-resnet50": Recipe("encoder_decoder", "detr"),
+    "minilm-int8": Recipe(
+        "published", "download", ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    ),
+    "piper-ljspeech": Recipe(
+        "published",
+        "download",
+        ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    ),
     **SMALL_TRANSFORMERS,
 }
 
