@@ -59,6 +59,8 @@ def make_model(body, inputs, weights=None, *, outputs=("y",), opset=17, shapes=N
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
     opsets = [onnx.helper.make_opsetid("", opset)]
     ir_version = max(7, onnx.helper.find_min_ir_version_for(opsets))
+    domains = sorted({node.domain for node in graph.node} - {""})
+    opsets += [onnx.helper.make_opsetid(domain, 1) for domain in domains]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
     model = onnx.shape_inference.infer_shapes(model)
     del model.graph.value_info[:]

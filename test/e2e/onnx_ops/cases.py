@@ -1,6 +1,7 @@
 """Many independent nodes in one model, so that they share one compile."""
 
 import numpy as np
+from onnx.reference import ReferenceEvaluator
 
 from support import TOLERANCE, compile_model, error, make_model, reference, rng
 
@@ -11,6 +12,11 @@ def integers(*shape, low=-9, high=9, dtype=np.int64):
 
 def booleans(*shape):
     return np.asarray(rng.random(shape) < 0.5)
+
+
+def onnx_reference(model, inputs):
+    """ONNX's own evaluator, for what ONNX Runtime lacks."""
+    return [np.asarray(output) for output in ReferenceEvaluator(model).run(None, inputs)]
 
 
 class Weight:
@@ -78,15 +84,15 @@ class Cases:
         options = {"outputs": outputs, "opset": self.opset, "shapes": self.shapes}
         return make_model(body, self.inputs, self.weights, **options), outputs
 
-    def check(self, tolerance=TOLERANCE):
+    def check(self, tolerance=TOLERANCE, *, oracle=reference, flags=()):
         """Compiles and runs all cases, and names each one that is wrong."""
         expected = dict(self.expected)
         if unknown := [node for node in self.nodes if node[0][0] not in expected]:
             model, outputs = self._model(unknown)
-            expected.update(zip(outputs, reference(model, self.inputs), strict=True))
+            expected.update(zip(outputs, oracle(model, self.inputs), strict=True))
         model, outputs = self._model(self.nodes)
         wrong = []
-        for name, got in zip(outputs, compile_model(model).run(self.inputs), strict=True):
+        for name, got in zip(outputs, compile_model(model, *flags).run(self.inputs), strict=True):
             wanted = expected[name]
             found = error([got], [wanted])
             if found > tolerance or (got.dtype.kind in "biu" and not np.array_equal(got, wanted)):
