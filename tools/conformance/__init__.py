@@ -1,0 +1,1 @@
+"""Runs the onnx package's node tests on Rabbet and on ONNX Runtime."""
