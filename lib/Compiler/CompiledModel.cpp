@@ -2,6 +2,7 @@
 
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Import/ONNX/Import.h"
 #include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/Weights.h"
@@ -13,8 +14,8 @@ using llvm::Expected;
 
 namespace rabbet {
 
-static std::optional<std::string> readSymbol(StringAttr symbol) {
-  return symbol.str();
+static std::optional<std::string> readName(StringAttr name) {
+  return name.str();
 }
 
 static std::optional<runtime::TensorDescription> readPort(tir::PortAttr port) {
@@ -65,9 +66,12 @@ static Error readArray(ModuleOp module, StringRef name,
 }
 
 static Error readInterface(ModuleOp module, runtime::Description &description) {
-  if (Error error = readArray(module, tir::symbolsAttrName, readSymbol,
-                              description.symbols))
-    return error;
+  for (auto [attribute, names] :
+       {std::pair(tir::symbolsAttrName, &description.symbols),
+        {initializersAttrName, &description.initializers},
+        {constantInputsAttrName, &description.constantInputs}})
+    if (Error error = readArray(module, attribute, readName, *names))
+      return error;
   if (Error error =
           readArray(module, tir::inputsAttrName, readPort, description.inputs))
     return error;

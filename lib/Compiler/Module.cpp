@@ -146,10 +146,10 @@ Error Module::readOnnx(StringRef path, StringRef bytes,
   }
   std::vector<runtime::NamedTensor> constants = options.constantInputs;
   for (const npz::Array &array : arrays) {
-    if (array.name.empty())
+    if (array.name.empty() && arrays.size() > 1)
       return makeError(
           "'" + options.constantInputsFile +
-          "' does not name its array; use numpy.savez(file, NAME=array)");
+          "' does not name its arrays; use numpy.savez(file, NAME=array)");
     constants.push_back({array.name, array.view()});
   }
 

@@ -1,4 +1,5 @@
-add_library(rabbet-npz STATIC Deflate.cpp Npy.cpp Npz.cpp Zip.cpp)
+add_library(rabbet-npz STATIC
+  Deflate.cpp Fit.cpp Npy.cpp Npz.cpp OnnxTensor.cpp Protobuf.cpp Zip.cpp)
 set_target_properties(rabbet-npz PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(rabbet-npz PUBLIC rabbet-runtime-static)
 target_compile_options(rabbet-npz PRIVATE -fno-exceptions

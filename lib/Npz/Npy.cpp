@@ -13,9 +13,6 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 
-/// NumPy's own limit.
-constexpr size_t maxRank = 64;
-
 /// Without the byte order.
 constexpr std::pair<DType, std::string_view> typeCodes[] = {
     {DType::Float16, "f2"},  {DType::Float32, "f4"}, {DType::Float64, "f8"},
@@ -199,21 +196,16 @@ Result<Array> parseNpy(std::span<const char> bytes) {
                           " bytes are too few for ", getName(*dtype),
                           formatSizes(header->sizes)));
 
-  Array array = {"", *dtype, header->sizes, Buffer::allocate(*size)};
-  if (!array.data)
-    return Status{
-        ErrorCode::OutOfMemory,
-        concat("needs ", formatBytes(*size), ", which cannot be allocated")};
+  Result<Array> array = Array::allocate(*dtype, header->sizes);
+  if (!array.ok())
+    return array;
   if (header->fortranOrder)
-    copyFromFortranOrder(elements.data(), array);
+    copyFromFortranOrder(elements.data(), *array);
   else
-    std::ranges::copy(elements.first(*size), array.data.data());
+    std::ranges::copy(elements.first(*size), array->data.data());
   if (header->type.starts_with('>'))
-    swapByteOrder(array);
-  // NumPy takes any byte but zero for true; generated code expects a one.
-  if (array.dtype == DType::Bool)
-    for (char &element : array.data.bytes())
-      element = static_cast<char>(element != 0);
+    swapByteOrder(*array);
+  array->normalizeBooleans();
   return array;
 }
 

@@ -2,9 +2,13 @@
 
 #include "Npy.h"
 #include "Zip.h"
+#include "rabbet/Npz/OnnxTensor.h"
+#include "rabbet/Runtime/FileFormats.h"
 #include "rabbet/Runtime/Text.h"
 
 #include <set>
+
+#include <sys/stat.h>
 
 using namespace rabbet::runtime;
 
@@ -15,6 +19,13 @@ constexpr std::string_view suffix = ".npy";
 
 Status about(std::string_view subject, const Status &status) {
   return {status.code, concat(subject, " ", status.message)};
+}
+
+Status refuseFormat(std::span<const char> bytes, const std::string &name) {
+  return {ErrorCode::InvalidArgument,
+          concat(name, " ",
+                 describeWrongFormat(bytes, "an .npz, .npy or ONNX .pb file",
+                                     "save the arrays with np.savez"))};
 }
 
 Result<Array> parseMember(const ZipMember &member) {
@@ -28,6 +39,9 @@ Result<std::vector<Array>> parseArchive(std::span<const char> bytes,
   Result<std::vector<ZipMember>> members = listZip(bytes);
   if (!members.ok())
     return about(name, members.status());
+  for (const ZipMember &member : *members)
+    if (member.name.ends_with("/data.pkl"))
+      return refuseFormat(bytes, name);
 
   std::vector<Array> arrays;
   for (const ZipMember &member : *members) {
@@ -43,20 +57,57 @@ Result<std::vector<Array>> parseArchive(std::span<const char> bytes,
   return arrays;
 }
 
+Result<std::vector<Array>> readFile(const std::string &path) {
+  Result<FileContents> contents = FileContents::open(path);
+  if (!contents.ok())
+    return contents.status();
+  return parse(contents->bytes(), concat("'", path, "'"));
+}
+
+std::string getTestInputPath(const std::string &folder, size_t index) {
+  return concat(folder, folder.ends_with('/') ? "" : "/", "input_", index,
+                ".pb");
+}
+
+bool exists(const std::string &path) {
+  struct stat info = {};
+  return stat(path.c_str(), &info) == 0;
+}
+
 } // namespace
+
+Result<Array> Array::allocate(DType dtype, std::span<const int64_t> sizes) {
+  std::optional<size_t> bytes = getTensorBytes(dtype, sizes);
+  Array array = {"",
+                 dtype,
+                 {sizes.begin(), sizes.end()},
+                 bytes ? Buffer::allocate(*bytes) : Buffer()};
+  if (!array.data)
+    return Status{ErrorCode::OutOfMemory,
+                  concat("needs ", bytes ? formatBytes(*bytes) : "over 8 EiB",
+                         " for the shape ", formatSizes(sizes),
+                         ", which cannot be allocated")};
+  return array;
+}
+
+void Array::normalizeBooleans() {
+  if (dtype == DType::Bool)
+    for (char &element : data.bytes())
+      element = static_cast<char>(element != 0);
+}
 
 Result<std::vector<Array>> parse(std::span<const char> bytes,
                                  const std::string &name) {
+  if (bytes.empty())
+    return Status{ErrorCode::InvalidArgument,
+                  name + " is empty; save the arrays with np.savez"};
   if (looksLikeZip(bytes))
     return parseArchive(bytes, name);
-  if (!looksLikeNpy(bytes))
-    return Status{
-        ErrorCode::InvalidArgument,
-        concat(name,
-               bytes.empty() ? " is empty" : " is not an .npz or .npy file",
-               "; save the arrays with np.savez")};
+  if (!looksLikeNpy(bytes) && !looksLikeOnnxTensor(bytes))
+    return refuseFormat(bytes, name);
 
-  Result<Array> array = parseNpy(bytes);
+  Result<Array> array =
+      looksLikeNpy(bytes) ? parseNpy(bytes) : parseOnnxTensor(bytes);
   if (!array.ok())
     return about(name, array.status());
   std::vector<Array> arrays;
@@ -64,11 +115,28 @@ Result<std::vector<Array>> parse(std::span<const char> bytes,
   return arrays;
 }
 
+bool isTestDataFolder(const std::string &path) {
+  return !path.empty() && exists(getTestInputPath(path, 0));
+}
+
 Result<std::vector<Array>> read(const std::string &path) {
-  Result<FileContents> contents = FileContents::open(path);
-  if (!contents.ok())
-    return contents.status();
-  return parse(contents->bytes(), concat("'", path, "'"));
+  if (path.empty() || !exists(path + "/"))
+    return readFile(path);
+  if (!isTestDataFolder(path))
+    return Status{ErrorCode::InvalidArgument,
+                  concat("'", path,
+                         "' is a folder without input_0.pb; give an "
+                         ".npz file, or one of ONNX's test_data_set folders")};
+
+  std::vector<Array> arrays;
+  for (size_t index = 0; exists(getTestInputPath(path, index)); ++index) {
+    Result<std::vector<Array>> more = readFile(getTestInputPath(path, index));
+    if (!more.ok())
+      return more;
+    for (Array &array : *more)
+      arrays.push_back(std::move(array));
+  }
+  return arrays;
 }
 
 Status write(const std::string &path, std::span<const NamedTensor> tensors) {

@@ -182,6 +182,9 @@ Result<std::span<const char>> extract(const ZipMember &member,
                                       Buffer &storage) {
   std::span<const char> bytes = member.stored;
   if (member.method == deflatedMethod) {
+    constexpr uint64_t bestRatio = 1032;
+    if (member.size / bestRatio > member.stored.size())
+      return failure("is corrupted: its size cannot be true");
     storage = Buffer::allocate(member.size);
     if (!storage)
       return Status{ErrorCode::OutOfMemory,

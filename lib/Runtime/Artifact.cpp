@@ -1,6 +1,7 @@
 #include "rabbet/Runtime/Artifact.h"
 
 #include "rabbet/Runtime/Abi.h"
+#include "rabbet/Runtime/FileFormats.h"
 #include "rabbet/Runtime/Files.h"
 #include "rabbet/Runtime/Text.h"
 
@@ -145,8 +146,10 @@ Result<Header> parseHeader(std::span<const char> bytes,
     return invalid(name, "empty");
   if (!looksLikeArtifact(bytes))
     return Status{ErrorCode::InvalidArtifact,
-                  name + " is not a Rabbet artifact; `rabbet compile` makes "
-                         "one from an ONNX model"};
+                  concat(name, " ",
+                         describeWrongFormat(
+                             bytes, "a Rabbet artifact",
+                             "`rabbet compile` makes one from an ONNX model"))};
   Header header;
   if (bytes.size() < sizeof(header))
     return invalid(name, "cut short");

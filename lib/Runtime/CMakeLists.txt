@@ -10,6 +10,7 @@ add_library(rabbet-runtime-static STATIC
   Description.cpp
   DescriptionJson.cpp
   Executor.cpp
+  FileFormats.cpp
   Files.cpp
   Inputs.cpp
   Model.cpp

@@ -54,6 +54,8 @@ void forEachField(Is<Description> auto &description, auto visit) {
   visit("nodes", description.nodes);
   visit("steps", description.steps);
   visit("modules", description.modules);
+  visit("initializers", description.initializers);
+  visit("constant_inputs", description.constantInputs);
 }
 
 struct Writer {
@@ -149,8 +151,9 @@ Result<Description> parseDescription(std::string_view json) {
   if (!parsed.is_object())
     return Status{ErrorCode::InvalidArtifact, "it is not a JSON object"};
 
-  // Version 1 of the ABI had none.
-  parsed.emplace("modules", nlohmann::json::array());
+  // Earlier writers had none of these.
+  for (const char *key : {"modules", "initializers", "constant_inputs"})
+    parsed.emplace(key, nlohmann::json::array());
 
   Description description;
   if (Reader reader; !reader.read(parsed, description))

@@ -12,6 +12,16 @@ Status invalidInput(std::string_view name, const Parts &...parts) {
   return {ErrorCode::InvalidArgument, concat("input '", name, "' ", parts...)};
 }
 
+Status refuseName(const Description &description, std::string_view name) {
+  std::string message = concat("the model has no input '", name, "'");
+  if (std::ranges::count(description.initializers, name) > 0)
+    message += ": that is an initializer, whose value is compiled in";
+  else if (std::ranges::count(description.constantInputs, name) > 0)
+    message += ": --constant-inputs has compiled its value in";
+  return {ErrorCode::InvalidArgument,
+          concat(message, "; it takes ", formatNames(description.inputs))};
+}
+
 bool fits(std::span<const int64_t> sizes, std::span<const Size> expected) {
   return std::ranges::equal(sizes, expected,
                             [](int64_t size, const Size &want) {
@@ -86,9 +96,7 @@ Result<Arguments> bindInputs(const Description &description,
   for (const auto &[name, tensor] : given) {
     std::optional<size_t> index = findTensor(description.inputs, name);
     if (!index)
-      return Status{ErrorCode::InvalidArgument,
-                    concat("the model has no input '", name, "'; it takes ",
-                           formatNames(description.inputs))};
+      return refuseName(description, name);
     if (arguments.inputs[*index])
       return invalidInput(name, "is given twice");
     if (Status status = check(tensor, description.inputs[*index]); !status.ok())

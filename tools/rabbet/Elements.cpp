@@ -1,61 +1,12 @@
 #include "Elements.h"
 
 #include "Console.h"
-
-#include <bit>
+#include "rabbet/Npz/Elements.h"
 
 using namespace rabbet::runtime;
+using rabbet::npz::withType;
 
 namespace rabbet::cli {
-namespace {
-
-struct BFloat16 {
-  BFloat16() = default;
-  explicit BFloat16(float value) : bits(std::bit_cast<uint32_t>(value) >> 16) {}
-  explicit operator double() const {
-    return std::bit_cast<float>(uint32_t{bits} << 16);
-  }
-  uint16_t bits = 0;
-};
-
-/// Calls `function` with a value of the C++ type that holds `dtype`.
-template <typename Function>
-auto withType(DType dtype, Function function) {
-  switch (dtype) {
-  case DType::Float16:
-    return function(_Float16());
-  case DType::BFloat16:
-    return function(BFloat16());
-  case DType::Float32:
-    return function(float());
-  case DType::Float64:
-    return function(double());
-  case DType::Int8:
-    return function(int8_t());
-  case DType::Int16:
-    return function(int16_t());
-  case DType::Int32:
-    return function(int32_t());
-  case DType::Int64:
-    return function(int64_t());
-  case DType::Bool:
-  case DType::UInt8:
-    return function(uint8_t());
-  case DType::UInt16:
-    return function(uint16_t());
-  case DType::UInt32:
-    return function(uint32_t());
-  case DType::UInt64:
-    return function(uint64_t());
-  }
-  __builtin_unreachable();
-}
-
-} // namespace
-
-bool isFloat(DType dtype) {
-  return withType(dtype, []<typename T>(T) { return !std::is_integral_v<T>; });
-}
 
 size_t countElements(const TensorView &tensor) {
   return getTensorBytes(DType::UInt8, tensor.sizes).value_or(0);

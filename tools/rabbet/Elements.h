@@ -7,7 +7,6 @@
 
 namespace rabbet::cli {
 
-bool isFloat(runtime::DType dtype);
 size_t countElements(const runtime::TensorView &tensor);
 
 /// Large 64-bit integers are rounded.

@@ -2,6 +2,8 @@
 
 #include "Console.h"
 #include "Elements.h"
+#include "rabbet/Npz/Elements.h"
+#include "rabbet/Npz/Fit.h"
 #include "rabbet/Runtime/Text.h"
 
 #include <algorithm>
@@ -12,28 +14,24 @@ using namespace rabbet::runtime;
 namespace rabbet::cli {
 namespace {
 
-/// `np.save(f, x)` and `np.savez(f, x)` give the array no name of the user's.
-Status nameLoneArray(const Description &description, const std::string &path,
-                     std::vector<npz::Array> &arrays) {
-  if (arrays.size() != 1)
-    return {};
-  std::string &name = arrays.front().name;
-  if ((!name.empty() && name != "arr_0") ||
-      findTensor(description.inputs, name))
-    return {};
-  if (description.inputs.size() != 1)
-    return {ErrorCode::InvalidArgument,
-            concat("'", path, "' holds one unnamed array, but the model takes ",
-                   formatNames(description.inputs),
-                   "; name the arrays: np.savez(file, name=array, ...)")};
-  name = description.inputs.front().name;
-  return {};
+Result<std::vector<npz::Array>> readInputs(const Description &description,
+                                           const std::string &path) {
+  Result<std::vector<npz::Array>> arrays = npz::read(path);
+  if (!arrays.ok())
+    return arrays;
+  Result<std::vector<std::string>> notes =
+      npz::fitToInputs(*arrays, description.inputs, path);
+  if (!notes.ok())
+    return notes.status();
+  for (const std::string &note : *notes)
+    printNote(note);
+  return arrays;
 }
 
 /// Wider integers are mostly indices and masks, for which 0 and 1 are valid.
 float drawElement(DType dtype, std::mt19937 &generator) {
   uint32_t bits = generator();
-  if (isFloat(dtype))
+  if (npz::isFloat(dtype))
     return static_cast<float>(bits >> 8) * 0x1p-23F - 1;
   bool isByte = dtype == DType::Int8 || dtype == DType::UInt8;
   return static_cast<float>(bits % (isByte ? 128 : 2));
@@ -78,12 +76,10 @@ Result<std::vector<npz::Array>> gatherInputs(const Description &description,
                                              std::optional<FillMode> fillMode) {
   std::vector<npz::Array> arrays;
   if (!path.empty()) {
-    Result<std::vector<npz::Array>> read = npz::read(path);
+    Result<std::vector<npz::Array>> read = readInputs(description, path);
     if (!read.ok())
       return read.status();
     arrays = std::move(*read);
-    if (Status status = nameLoneArray(description, path, arrays); !status.ok())
-      return status;
   }
 
   std::vector<NamedTensor> given = viewAll(arrays);

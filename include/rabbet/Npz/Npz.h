@@ -1,4 +1,5 @@
-// Reads and writes NumPy's .npy and .npz files, without LLVM.
+// Reads and writes NumPy's .npy and .npz files, and reads ONNX's .pb tensors,
+// without LLVM.
 
 #ifndef RABBET_NPZ_NPZ_H
 #define RABBET_NPZ_NPZ_H
@@ -8,19 +9,33 @@
 
 namespace rabbet::npz {
 
+/// NumPy's own limit.
+inline constexpr size_t maxRank = 64;
+
 /// Row-major and in this machine's byte order, whatever the file had.
 struct Array {
-  /// The key in an .npz file; empty for a lone .npy.
+  /// The key in an .npz file, or a .pb tensor's name. It may be empty.
   std::string name;
   runtime::DType dtype = runtime::DType::Float32;
   std::vector<int64_t> sizes;
   runtime::Buffer data;
 
+  /// Uninitialised. A failure's message follows the array's name.
+  static runtime::Result<Array> allocate(runtime::DType dtype,
+                                         std::span<const int64_t> sizes);
+
+  /// Files take any byte but zero for true; generated code expects a one.
+  void normalizeBooleans();
+
   runtime::TensorView view() const { return {dtype, sizes, data.data()}; }
 };
 
-/// Reads an .npz or an .npy file, told apart by content.
+/// Reads an .npz, .npy or .pb file, told apart by content, or a folder of
+/// ONNX's test data.
 runtime::Result<std::vector<Array>> read(const std::string &path);
+
+/// Whether `path` is a folder of input_0.pb, input_1.pb and so on.
+bool isTestDataFolder(const std::string &path);
 
 /// As `read`. Messages call the bytes `name`.
 runtime::Result<std::vector<Array>> parse(std::span<const char> bytes,

@@ -64,6 +64,11 @@ struct Description {
   std::vector<TensorDescription> inputs;
   std::vector<TensorDescription> outputs;
 
+  /// What someone may try to feed, but is compiled in: the model's own weights,
+  /// and the inputs in `--constant-inputs`.
+  std::vector<std::string> initializers;
+  std::vector<std::string> constantInputs;
+
   /// As `--target` would give them: "llvm -mcpu=znver3".
   std::vector<std::string> targets;
 

@@ -3,8 +3,11 @@
 #include "../InProcess.h"
 #include "Measures.h"
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
+#include "rabbet/Npz/Fit.h"
 #include "rabbet/Support/Errors.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
@@ -17,17 +20,24 @@ Expected<Sample> Sample::read(const std::string &path) {
   return Sample{path, std::move(*arrays)};
 }
 
+static bool isSample(const std::string &path) {
+  // macOS leaves a "._" file beside each one that it copies.
+  return !sys::path::filename(path).starts_with("._") &&
+         (is_contained({".npz", ".npy", ".pb"}, sys::path::extension(path)) ||
+          npz::isTestDataFolder(path));
+}
+
 Expected<StringList> listSamples(const std::string &path) {
   if (!sys::fs::exists(path))
     return makeError("there is no file or folder '" + path +
                      "'; give an .npz file of inputs, or a folder of them");
-  if (!sys::fs::is_directory(path))
+  if (!sys::fs::is_directory(path) || npz::isTestDataFolder(path))
     return StringList{path};
   StringList paths;
   std::error_code failure;
   for (sys::fs::directory_iterator entry(path, failure), end;
        !failure && entry != end; entry.increment(failure))
-    if (entry->path().ends_with(".npz") || entry->path().ends_with(".npy"))
+    if (isSample(entry->path()))
       paths.push_back(entry->path());
   if (failure)
     return makeError("cannot read '" + path + "': " + failure.message());
@@ -39,13 +49,14 @@ Expected<StringList> listSamples(const std::string &path) {
   return paths;
 }
 
-Expected<Build> Build::load(const CompiledModel &compiled) {
+Expected<Build> Build::load(const CompiledModel &compiled, TextSink note) {
   Refusal refusal{
       .purpose = "--calibration and `rabbet verify` run the model",
       .advice = "As an estimate, leave the target out and save the choice with "
                 "--precision-plan F.json; then compile for the target with "
                 "that plan alone"};
   Build build;
+  build.note = std::move(note);
   if (Error error = startSession(compiled, {}, refusal).moveInto(build.session))
     return error;
   return build;
@@ -60,19 +71,21 @@ static std::string describeInputs(ArrayRef<runtime::TensorDescription> inputs) {
                         : join(map_to_vector(inputs, describe), ", ");
 }
 
-Expected<Tensors> Build::run(const Sample &sample,
+Expected<Tensors> Build::run(Sample &sample,
                              ArrayRef<runtime::NamedTensor> more) {
   auto wanted = ArrayRef(getDescription().inputs).drop_back(more.size());
-  std::vector<runtime::NamedTensor> inputs;
-  for (const npz::Array &array : sample.arrays)
-    inputs.push_back({array.name, array.view()});
-  // `numpy.save(f, x)` and `numpy.savez(f, x)` give no name of the user's.
-  if (inputs.size() == 1 && wanted.size() == 1 &&
-      (inputs[0].name.empty() || inputs[0].name == "arr_0"))
-    inputs[0].name = wanted[0].name;
-  append_range(inputs, more);
-
-  runtime::Status status = session->run(inputs);
+  auto notes = npz::fitToInputs(sample.arrays, {wanted.data(), wanted.size()},
+                                sample.path);
+  runtime::Status status = notes.status();
+  if (notes.ok()) {
+    if (note)
+      for_each(*notes, note);
+    std::vector<runtime::NamedTensor> inputs;
+    for (const npz::Array &array : sample.arrays)
+      inputs.push_back({array.name, array.view()});
+    append_range(inputs, more);
+    status = session->run(inputs);
+  }
   if (status.code == runtime::ErrorCode::InvalidArgument)
     return makeError(
         "'" + sample.path + "' does not fit the model: " + status.message +
@@ -104,6 +117,11 @@ Expected<Builder> Builder::create(const Module &module,
   Builder builder;
   // It owns nothing: the module outlives the builder.
   builder.registry = {std::shared_ptr<void>(), &module.getRegistry()};
+  builder.note = [context = module.getOp().getContext(),
+                  said = std::make_shared<StringSet<>>()](StringRef text) {
+    if (said->insert(text).second)
+      emitWarning(mlir::UnknownLoc::get(context)) << text;
+  };
   builder.options = options;
   builder.options.precision = {};
   builder.options.dumpCode.clear();
@@ -146,7 +164,7 @@ Expected<Build> Builder::compileCopy(const CompileOptions &chosen, Edit edit) {
   Expected<CompiledModel> model = compile(std::move(*module), chosen);
   if (!model)
     return model.takeError();
-  return Build::load(*model);
+  return Build::load(*model, note);
 }
 
 Expected<Build> Builder::build(const PrecisionOptions &precision, Edit edit) {

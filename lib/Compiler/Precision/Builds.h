@@ -5,6 +5,7 @@
 
 #include "rabbet/Compiler/Compile.h"
 #include "rabbet/Npz/Npz.h"
+#include "rabbet/Pass/Instruments.h"
 #include "rabbet/Runtime/Session.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -18,7 +19,8 @@ struct Sample {
   static llvm::Expected<Sample> read(const std::string &path);
 };
 
-/// `path` itself, or the .npz and .npy files in that folder, sorted.
+/// `path` itself, or the samples in that folder, sorted: .npz, .npy and .pb
+/// files, and folders of ONNX's test data.
 llvm::Expected<StringList> listSamples(const std::string &path);
 
 using Tensors = std::vector<runtime::TensorView>;
@@ -26,10 +28,13 @@ using Tensors = std::vector<runtime::TensorView>;
 /// A compiled model, ready to run.
 class Build {
 public:
-  static llvm::Expected<Build> load(const CompiledModel &model);
+  /// `note` hears of each input that is converted.
+  static llvm::Expected<Build> load(const CompiledModel &model,
+                                    TextSink note = {});
 
-  /// The outputs are valid until the next run.
-  llvm::Expected<Tensors> run(const Sample &sample,
+  /// The outputs are valid until the next run. The sample gets the names and
+  /// types of the model's inputs.
+  llvm::Expected<Tensors> run(Sample &sample,
                               llvm::ArrayRef<runtime::NamedTensor> more = {});
 
   const runtime::Description &getDescription() const {
@@ -41,6 +46,7 @@ public:
 
 private:
   std::unique_ptr<runtime::Session> session;
+  TextSink note;
 };
 
 /// Each build starts from a copy of the same simplified graph, so the builds
@@ -68,6 +74,7 @@ private:
   std::shared_ptr<const Registry> registry;
   std::string bytecode;
   CompileOptions options;
+  TextSink note;
   int builds = 0;
 };
 

@@ -71,7 +71,7 @@ public:
   Expected<Trial> run();
 
 private:
-  Expected<Tensors> getReference(const Sample &sample);
+  Expected<Tensors> getReference(Sample &sample);
   void saveReference(const Sample &sample, const Tensors &outputs);
   Expected<Trial> measure(std::vector<WideNode> wideNodes,
                           std::optional<size_t> hardSample = {});
@@ -97,7 +97,7 @@ private:
 };
 } // namespace
 
-Expected<Tensors> Calibrator::getReference(const Sample &sample) {
+Expected<Tensors> Calibrator::getReference(Sample &sample) {
   if (auto saved = cache.find(sample.path); saved != cache.end())
     return saved->second.get();
   if (!reference)

@@ -37,7 +37,7 @@ struct Finding {
 class Verifier {
 public:
   Error compileBuilds(const Module &module, CompileOptions options);
-  Error check(const Sample &sample);
+  Error check(Sample &sample);
   Verdict conclude() const;
 
 private:
@@ -127,7 +127,7 @@ void Verifier::checkNodes(const Sample &sample,
   }
 }
 
-Error Verifier::check(const Sample &sample) {
+Error Verifier::check(Sample &sample) {
   Tensors wanted, inner, got;
   if (Error error = reference->run(sample).moveInto(wanted))
     return error;

@@ -4,6 +4,7 @@ rabbet_compiler_sources(
   Emitter.cpp
   Import.cpp
   ModelFile.cpp
+  ModelScan.cpp
   Node.cpp
   NodeOrder.cpp
   OpTable.cpp

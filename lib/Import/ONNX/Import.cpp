@@ -241,6 +241,7 @@ static OwningOpRef<ModuleOp> importModel(proto::ModelProto &model,
     return nullptr;
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(location);
+  noteConstantNames(*module, graph, *inputs);
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   TensorReader tensors(&context, path);
   GraphImporter importer(graph, *opset, tensors, builder);

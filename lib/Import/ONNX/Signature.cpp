@@ -2,6 +2,9 @@
 
 #include "Tensors.h"
 #include "rabbet/Dialect/Graph/IR/ShapeFunction.h"
+#include "rabbet/Npz/Fit.h"
+#include "rabbet/Support/ElementTypes.h"
+#include "rabbet/Support/Weights.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -35,12 +38,16 @@ namespace {
 class InputResolver {
 public:
   InputResolver(const ImportOptions &options, Location location)
-      : options(options), location(location) {}
+      : options(options), location(location),
+        constants(options.constantInputs) {}
 
   FailureOr<SmallVector<ModelInput>> resolve(const proto::GraphProto &graph);
 
 private:
   LogicalResult checkName(StringRef flag, StringRef name);
+  LogicalResult nameLoneConstant();
+  ElementsAttr convertConstant(StringRef name, ElementsAttr value,
+                               Type element);
   FailureOr<ModelInput> declare(const proto::ValueInfoProto &input);
   LogicalResult pin(const ModelInput &input, StringRef flag,
                     ArrayRef<int64_t> sizes);
@@ -53,6 +60,7 @@ private:
 
   const ImportOptions &options;
   Location location;
+  std::map<std::string, ElementsAttr> constants;
   llvm::StringSet<> initializers, symbols;
   SmallVector<StringRef> names;
   llvm::StringMap<Pin> pins;
@@ -70,6 +78,48 @@ LogicalResult InputResolver::checkName(StringRef flag, StringRef name) {
   if (names.empty())
     return error << "it has none";
   return error << "its inputs are '" << llvm::join(names, "', '") << "'";
+}
+
+LogicalResult InputResolver::nameLoneConstant() {
+  if (constants.size() != 1)
+    return success();
+  auto [name, value] = *constants.begin();
+  if (!npz::isPlaceholderName(name) || llvm::is_contained(names, name))
+    return success();
+  if (names.size() != 1)
+    return emitError(location)
+           << "--constant-inputs does not name its array, and the model has "
+           << names.size() << " inputs; use numpy.savez(file, NAME=array)";
+  constants = {{names.front().str(), value}};
+  return success();
+}
+
+/// Null after an error.
+ElementsAttr InputResolver::convertConstant(StringRef name, ElementsAttr value,
+                                            Type element) {
+  std::optional<runtime::DType> from = getDType(value.getElementType());
+  std::optional<runtime::DType> to = getDType(element);
+  SmallVector<char> storage;
+  FailureOr<ArrayRef<char>> bytes = getWeightBytes(value, storage);
+  if (!from || !to || failed(bytes)) {
+    emitError(location) << "input '" << name << "' is " << getTypeName(element)
+                        << ", but --constant-inputs gives "
+                        << getTypeName(value.getElementType());
+    return {};
+  }
+  ArrayRef<int64_t> sizes = value.getShapedType().getShape();
+  runtime::Result<npz::Array> array = npz::convert(
+      name, {*from, {sizes.data(), sizes.size()}, bytes->data()}, *to);
+  if (!array.ok()) {
+    emitError(location) << "--constant-inputs: " << array.status().message;
+    return {};
+  }
+  emitWarning(location) << "--constant-inputs: "
+                        << npz::describeConversion(name, *from, *to);
+  return getWeightAttr(
+      value.getShapedType().clone(element),
+      HeapAsmResourceBlob::allocateAndCopyWithAlign(
+          {array->data.data(), array->data.size()}, alignof(int64_t)));
 }
 
 Size InputResolver::inventSymbol(StringRef input, size_t axis) {
@@ -95,12 +145,13 @@ InputResolver::declare(const proto::ValueInfoProto &input) {
     return failure();
 
   ElementsAttr value;
-  if (options.constantInputs.contains(name))
-    value = options.constantInputs.at(name);
-  if (value && value.getElementType() != element)
-    return refuse() << "it is " << getTypeName(element)
-                    << ", but --constant-inputs gives "
-                    << getTypeName(value.getElementType());
+  if (constants.contains(name)) {
+    value = constants.at(name);
+    if (value.getElementType() != element)
+      value = convertConstant(name, value, element);
+    if (!value)
+      return failure();
+  }
 
   size_t rank = 0;
   if (declared.has_shape())
@@ -162,7 +213,9 @@ InputResolver::resolve(const proto::GraphProto &graph) {
   for (const std::string &name : llvm::make_first_range(options.inputShapes))
     if (failed(checkName("--input-shapes", name)))
       return failure();
-  for (const std::string &name : llvm::make_first_range(options.constantInputs))
+  if (failed(nameLoneConstant()))
+    return failure();
+  for (const std::string &name : llvm::make_first_range(constants))
     if (failed(checkName("--constant-inputs", name)))
       return failure();
 
@@ -201,6 +254,22 @@ FailureOr<SmallVector<ModelInput>> resolveInputs(const proto::GraphProto &graph,
                                                  const ImportOptions &options,
                                                  Location location) {
   return InputResolver(options, location).resolve(graph);
+}
+
+void noteConstantNames(ModuleOp module, const proto::GraphProto &graph,
+                       ArrayRef<ModelInput> inputs) {
+  SmallVector<StringRef> initializers, pinned;
+  for (const proto::TensorProto &initializer : graph.initializer())
+    initializers.push_back(initializer.name());
+  for (const ModelInput &input : inputs)
+    if (input.value)
+      pinned.push_back(input.name);
+  Builder builder(module);
+  if (!initializers.empty())
+    module->setAttr(initializersAttrName,
+                    builder.getStrArrayAttr(initializers));
+  if (!pinned.empty())
+    module->setAttr(constantInputsAttrName, builder.getStrArrayAttr(pinned));
 }
 
 LogicalResult checkOutput(const proto::ValueInfoProto &declared,

@@ -20,6 +20,10 @@ mlir::FailureOr<llvm::SmallVector<ModelInput>>
 resolveInputs(const proto::GraphProto &graph, const ImportOptions &options,
               mlir::Location location);
 
+/// Lists the initializers and the constant inputs on the module.
+void noteConstantNames(mlir::ModuleOp module, const proto::GraphProto &graph,
+                       llvm::ArrayRef<ModelInput> inputs);
+
 /// Emits an error if `declared` contradicts the `computed` type. Sizes count
 /// only with `checkSizes`.
 mlir::LogicalResult checkOutput(const proto::ValueInfoProto &declared,

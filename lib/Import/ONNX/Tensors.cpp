@@ -3,6 +3,8 @@
 #include "mlir/IR/Builders.h"
 #include "rabbet/Dialect/Graph/IR/ShapeFunction.h"
 #include "rabbet/Import/ONNX/onnx-ml.pb.h"
+#include "rabbet/Runtime/FileFormats.h"
+#include "rabbet/Support/Errors.h"
 #include "rabbet/Support/Weights.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -122,20 +124,20 @@ static bool liesWithin(StringRef file, StringRef folder) {
              .first == paths::end(folder);
 }
 
-/// The real path of the external file `location`. If the model is a link, as in
-/// a download cache, the folder of its target counts as its own too.
-static FailureOr<std::string>
-findExternalFile(StringRef location, StringRef modelPath, EmitError emitError) {
-  auto refuseEscape = [&] {
-    return emitError() << "its external data '" << location
-                       << "' lies outside the model's folder";
+llvm::Expected<std::string> findExternalFile(StringRef location,
+                                             StringRef modelPath) {
+  auto refuse = [&](const Twine &why) {
+    return makeError("its external data '" + location + "' " + why);
   };
+  constexpr StringLiteral escapes = "lies outside the model's folder";
+  if (location.contains('\0'))
+    return refuse("has a null character in its name");
   SmallString<128> relative(location);
   paths::remove_dots(relative, /*remove_dot_dot=*/true);
   if (paths::is_absolute(relative) ||
       llvm::is_contained(
           llvm::make_range(paths::begin(relative), paths::end(relative)), ".."))
-    return refuseEscape();
+    return refuse(escapes);
 
   SmallString<128> given(modelPath), folder, model, file;
   paths::remove_filename(given);
@@ -143,18 +145,30 @@ findExternalFile(StringRef location, StringRef modelPath, EmitError emitError) {
       fs::real_path(given.empty() ? "." : given.str(), folder);
   if (!error)
     error = fs::real_path(modelPath, model);
-  if (!error)
-    error = fs::real_path(folder + "/" + relative, file);
+  StringRef targetFolder = paths::parent_path(model);
+  if (!error && fs::real_path(folder + "/" + relative, file))
+    error = fs::real_path(targetFolder + "/" + relative, file);
   if (error)
-    return emitError() << "cannot read its external data '" << location
-                       << "': " << error.message()
-                       << "; keep that file beside the model";
-  if (!liesWithin(file, folder) && !liesWithin(file, paths::parent_path(model)))
-    return refuseEscape();
+    return refuse("cannot be read: " + error.message() +
+                  "; keep that file beside the model");
+  if (!liesWithin(file, folder) && !liesWithin(file, targetFolder))
+    return refuse(escapes);
   if (!fs::is_regular_file(file))
-    return emitError() << "its external data '" << location
-                       << "' is not a file";
+    return refuse("is not a file");
   return std::string(file);
+}
+
+/// What a download has left in place of the file, if anything.
+static std::optional<runtime::FileFormat> findStandIn(StringRef file,
+                                                      uint64_t size) {
+  constexpr uint64_t headBytes = 64;
+  auto head =
+      llvm::MemoryBuffer::getFileSlice(file, std::min(size, headBytes), 0);
+  if (!head)
+    return std::nullopt;
+  auto format = runtime::identifyFormat(
+      {(*head)->getBufferStart(), (*head)->getBufferSize()});
+  return format && format->isStandIn ? format : std::nullopt;
 }
 
 static FailureOr<AsmResourceBlob> mapExternalData(const TensorProto &tensor,
@@ -175,13 +189,19 @@ static FailureOr<AsmResourceBlob> mapExternalData(const TensorProto &tensor,
       return emitError() << "the " << entry.key() << " '" << value
                          << "' of its external data is not a number of bytes";
   }
-  FailureOr<std::string> file =
-      findExternalFile(location, modelPath, emitError);
-  if (failed(file))
-    return failure();
+  llvm::Expected<std::string> file = findExternalFile(location, modelPath);
+  if (!file)
+    return emitError() << toString(file.takeError());
 
   uint64_t size = 0;
-  if (!fs::file_size(*file, size) && (offset > size || length > size - offset))
+  if (std::error_code error = fs::file_size(*file, size))
+    return emitError() << "cannot read its external data '" << location
+                       << "': " << error.message();
+  if (auto standIn = findStandIn(*file, size))
+    return emitError() << "its external data '" << location << "' is "
+                       << StringRef(standIn->name) << "; "
+                       << StringRef(standIn->advice);
+  if (offset > size || length > size - offset)
     return emitError() << "its external data '" << location
                        << "' is cut short: it has " << size << " bytes, but "
                        << length << " are needed from byte " << offset;

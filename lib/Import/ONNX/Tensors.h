@@ -22,6 +22,12 @@ mlir::Type convertElementType(int64_t dataType, mlir::MLIRContext *context,
 /// As NumPy names it.
 std::string getTypeName(mlir::Type elementType);
 
+/// The real path of the external file `location`, which must lie in the model's
+/// folder. If the model is a link, as in a download cache, the folder of its
+/// target counts as its own too.
+llvm::Expected<std::string> findExternalFile(llvm::StringRef location,
+                                             llvm::StringRef modelPath);
+
 class TensorReader {
 public:
   /// External data lies beside `modelPath`, and is refused if that is empty.

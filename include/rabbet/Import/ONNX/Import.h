@@ -13,11 +13,18 @@
 
 namespace rabbet {
 
+/// Arrays of names on the module, so that a run that feeds one is told why not.
+inline constexpr llvm::StringLiteral initializersAttrName =
+    "rabbet.initializers";
+inline constexpr llvm::StringLiteral constantInputsAttrName =
+    "rabbet.constant_inputs";
+
 struct ImportOptions {
   /// Pins the sizes of inputs, by name; -1 leaves a size as the model has it.
   /// Pinning a symbol pins it in every input that uses it.
   std::map<std::string, std::vector<int64_t>> inputShapes;
-  /// Inputs that become constants; see `getWeightAttr`.
+  /// Inputs that become constants; see `getWeightAttr`. They are named and
+  /// converted as for a run.
   std::map<std::string, mlir::ElementsAttr> constantInputs;
 };
 

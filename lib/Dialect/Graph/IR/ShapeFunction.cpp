@@ -8,6 +8,9 @@ namespace rabbet::graph {
 /// Beyond any memory, and small enough that byte offsets cannot overflow.
 static constexpr int64_t maxElements = int64_t{1} << 48;
 
+/// NumPy's limit. Work per op grows with the square of the rank.
+static constexpr int64_t maxRank = 64;
+
 Shape getShape(Type tensorType) {
   auto type = cast<RankedTensorType>(tensorType);
   Shape shape;
@@ -42,6 +45,9 @@ LogicalResult verifyTensorType(Type type,
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
     return emitError() << "expected a ranked tensor, not " << type;
+  if (tensor.getRank() > maxRank)
+    return emitError() << "a tensor has " << tensor.getRank()
+                       << " axes, more than the limit of " << maxRank;
   auto sizes = dyn_cast_if_present<SizesAttr>(tensor.getEncoding());
   size_t given = sizes ? sizes.getValue().size() : 0;
   if (given != tensor.getNumDynamicDims() || (tensor.getEncoding() && !given))
