@@ -1,4 +1,5 @@
 rabbet_compiler_sources(
+  CommandLine/CompileCache.cpp
   CommandLine/CompilerMain.cpp
   CommandLine/ConfigFile.cpp
   CommandLine/Console.cpp
@@ -7,6 +8,7 @@ rabbet_compiler_sources(
   CommandLine/OptMain.cpp
   CommandLine/PlacementFlags.cpp
   CommandLine/PrecisionFlags.cpp
+  CommandLine/Progress.cpp
   CommandLine/Settings.cpp
   CommandLine/TvmcFlags.cpp
   Compile.cpp

@@ -1,3 +1,5 @@
+#include "Compiler.h"
+
 #include "Commands.h"
 #include "Console.h"
 #include "rabbet/Runtime/CompilerEntry.h"
@@ -8,25 +10,41 @@
 using namespace rabbet::runtime;
 
 namespace rabbet::cli {
+namespace {
 
-int callCompiler(const std::string &command, const Words &words) {
+/// Calls the compiler's function `name` with `words`, and then `more`.
+template <typename Function, typename... More>
+int call(const char *name, const Words &words, More... more) {
   // RTLD_LOCAL, because device drivers bring an LLVM of their own. The library
   // is never closed: LLVM does not survive that.
   void *library = dlopen("librabbet-compiler.so", RTLD_LAZY | RTLD_LOCAL);
-  void *entry = library ? dlsym(library, "rabbetCompilerMain") : nullptr;
+  void *entry = library ? dlsym(library, name) : nullptr;
   if (!entry)
     return reportError(
         {ErrorCode::File,
          concat("cannot load the compiler: ", dlerror(),
                 "; without it only compiled models can be run and inspected")});
 
-  std::vector<const char *> arguments = {command.c_str()};
+  std::vector<const char *> arguments;
   for (const std::string &word : words)
     arguments.push_back(word.c_str());
-  auto count = static_cast<int>(arguments.size());
   arguments.push_back(nullptr);
-  return reinterpret_cast<decltype(&rabbetCompilerMain)>(entry)(
-      count, arguments.data());
+  return reinterpret_cast<Function *>(entry)(static_cast<int>(words.size()),
+                                             arguments.data(), more...);
+}
+
+} // namespace
+
+int callCompiler(const std::string &command, const Words &words) {
+  Words all = words;
+  all.insert(all.begin(), command);
+  return call<decltype(rabbetCompilerMain)>("rabbetCompilerMain", all);
+}
+
+int compileToRun(const Words &words, bool usesCache,
+                 std::optional<FileContents> &artifact) {
+  return call<decltype(rabbetCompileToRun)>("rabbetCompileToRun", words,
+                                            usesCache, &artifact);
 }
 
 } // namespace rabbet::cli

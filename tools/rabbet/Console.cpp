@@ -7,13 +7,18 @@
 #include <cstdio>
 #include <numeric>
 
+#include <unistd.h>
+
 using namespace rabbet::runtime;
+using namespace std::chrono_literals;
 
 namespace rabbet::cli {
 namespace {
 
+constexpr char eraseLine[] = "\r\x1b[K";
+
 void printError(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  std::fputs(escapeControls(text, "\n\t").c_str(), stderr);
 }
 
 size_t getEditDistance(std::string_view from, std::string_view to) {
@@ -74,6 +79,12 @@ std::string formatNumber(double value) {
   return text.data();
 }
 
+void Table::addRow(std::vector<std::string> cells) {
+  for (std::string &cell : cells)
+    cell = escapeControls(cell);
+  rows.push_back(std::move(cells));
+}
+
 void Table::print() const {
   std::vector<size_t> widths(alignments.size());
   for (const std::vector<std::string> &row : rows)
@@ -81,6 +92,9 @@ void Table::print() const {
       widths[column] = std::max(widths[column], row[column].size());
 
   for (const std::vector<std::string> &row : rows) {
+    if (auto heading = headings.find(&row - rows.data());
+        heading != headings.end())
+      cli::print(concat("\n", heading->second, ":\n"));
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       std::string padding(widths[column] - row[column].size(), ' ');
@@ -90,6 +104,30 @@ void Table::print() const {
     line.erase(line.find_last_not_of(' ') + 1);
     cli::print(line + "\n");
   }
+}
+
+Progress::Progress(std::string_view step, int64_t total)
+    : step(step), total(total),
+      nextUpdate(std::chrono::steady_clock::now() + 500ms) {
+  const char *terminal = std::getenv("TERM");
+  if (!isatty(STDERR_FILENO) || (terminal && terminal == std::string("dumb")))
+    nextUpdate = decltype(nextUpdate)::max();
+}
+
+Progress::~Progress() {
+  if (isShown)
+    std::fputs(eraseLine, stderr);
+}
+
+void Progress::advance() {
+  ++count;
+  auto now = std::chrono::steady_clock::now();
+  if (now < nextUpdate)
+    return;
+  nextUpdate = now + 100ms;
+  isShown = true;
+  std::fputs(concat(eraseLine, step, " ", count, " of ", total).c_str(),
+             stderr);
 }
 
 } // namespace rabbet::cli

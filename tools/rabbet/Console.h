@@ -5,6 +5,8 @@
 
 #include "rabbet/Runtime/Status.h"
 
+#include <chrono>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -34,14 +36,34 @@ public:
   /// A letter for each column: `l` or `r`.
   explicit Table(std::string_view alignments) : alignments(alignments) {}
 
-  void addRow(std::vector<std::string> cells) {
-    rows.push_back(std::move(cells));
-  }
+  void addRow(std::vector<std::string> cells);
+
+  /// Goes before the next row, after an empty line.
+  void addHeading(std::string_view title) { headings[rows.size()] = title; }
+
   void print() const;
 
 private:
   std::string_view alignments;
   std::vector<std::vector<std::string>> rows;
+  std::map<size_t, std::string> headings;
+};
+
+/// Counts steps on a line of the terminal, once they have taken half a second.
+class Progress {
+public:
+  Progress(std::string_view step, int64_t total);
+  ~Progress();
+
+  /// Call it as each step starts.
+  void advance();
+
+private:
+  std::string_view step;
+  int64_t total;
+  int64_t count = 0;
+  bool isShown = false;
+  std::chrono::steady_clock::time_point nextUpdate;
 };
 
 } // namespace rabbet::cli

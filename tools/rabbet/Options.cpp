@@ -18,6 +18,8 @@ struct Match {
 
 Match findOption(std::span<const Option> options, std::string_view word) {
   for (const Option &option : options) {
+    if (option.name.empty())
+      continue;
     bool hasShortName = !option.shortName.empty();
     if (word == option.name || (hasShortName && word == option.shortName))
       return {&option, std::nullopt};
@@ -60,6 +62,8 @@ Setter setCount(int &count, int limit) {
   };
 }
 
+Option startGroup(std::string_view title) { return {"", "", "", title, {}}; }
+
 Result<Words> parseOptions(std::span<const Option> options,
                            const Words &words) {
   Words others;
@@ -100,7 +104,9 @@ bool asksForHelp(const Words &words) {
 void printOptions(std::span<const Option> options) {
   Table table("ll");
   for (const Option &option : options)
-    if (!option.help.empty())
+    if (option.name.empty())
+      table.addHeading(option.help);
+    else if (!option.help.empty())
       table.addRow(
           {concat(option.shortName, option.shortName.empty() ? "    " : ", ",
                   option.name, " ", option.valueName),
@@ -114,7 +120,8 @@ std::string describeUnexpected(std::span<const Option> options,
     return concat("unexpected argument '", word, "'");
   std::vector<std::string_view> names;
   for (const Option &option : options)
-    names.push_back(option.name);
+    if (!option.name.empty())
+      names.push_back(option.name);
   std::string_view name = word.substr(0, word.find('='));
   return concat("unknown option '", name, "'", suggest(name, names));
 }

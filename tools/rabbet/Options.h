@@ -35,6 +35,9 @@ struct Option {
   Setter set;
 };
 
+/// Heads the options that follow it in the help. It has no name.
+Option startGroup(std::string_view title);
+
 /// Takes `--name VALUE`, `--name=VALUE`, `-n VALUE` and `-nVALUE`. Returns the
 /// other words, in order: `run` hands them to the compiler.
 runtime::Result<Words> parseOptions(std::span<const Option> options,

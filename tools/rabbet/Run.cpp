@@ -1,4 +1,5 @@
 #include "Commands.h"
+#include "Compiler.h"
 #include "Console.h"
 #include "Feed.h"
 #include "Report.h"
@@ -31,6 +32,7 @@ struct Settings {
   bool profile = false;
   int threads = 0;
   bool json = false;
+  bool skipsCache = false;
 
   /// A flag that only shapes the timing would otherwise do nothing.
   bool isTimed() const {
@@ -62,7 +64,9 @@ std::vector<Option> declareOptions(Settings &settings) {
     return "writes next to a .rbt file: use it with `rabbet compile`";
   };
   return {
-      {"--inputs", "-i", "F.npz", "inputs, keyed by name; or one .npy",
+      startGroup("inputs and outputs"),
+      {"--inputs", "-i", "F.npz",
+       "keyed by name; or .npy, .pb, a test_data_set",
        setPath(settings.inputs)},
       {"--outputs", "-o", "F.npz",
        "save the outputs as output_0, output_1, ...",
@@ -74,6 +78,7 @@ std::vector<Option> declareOptions(Settings &settings) {
       {"--print-top", "", "N",
        "the N largest values in the first output's row 0",
        setCount(settings.top, limit)},
+      startGroup("timing"),
       {"--print-time", "", "", "time the model, after a run to warm up",
        setFlag(settings.printTime)},
       {"--repeat", "", "N", "how many samples to take (default 1)",
@@ -84,11 +89,14 @@ std::vector<Option> declareOptions(Settings &settings) {
        setFlag(settings.endToEnd)},
       {"--profile", "", "", "time and GFLOP/s of each kernel, by ONNX node",
        setFlag(settings.profile)},
+      startGroup("general"),
       {"--threads", "", "N",
        "default: what affinity and the cgroup quota allow",
        setCount(settings.threads, Executor::maxThreads)},
       {"--device", "", "DEVICE", "cpu", checkDevice},
       {"--json", "", "", "print one JSON object", setFlag(settings.json)},
+      {"--no-cache", "", "", "compile afresh, and keep nothing",
+       setFlag(settings.skipsCache)},
       {"--rpc-key", "", "KEY", "", refuseRemote},
       {"--rpc-tracker", "", "HOST", "", refuseRemote},
       {"--dump-code", "", "FORMATS", "", refuseDump},
@@ -98,11 +106,13 @@ std::vector<Option> declareOptions(Settings &settings) {
 void printHelp(std::span<const Option> options) {
   print("usage: rabbet run MODEL [options]\n\n"
         "MODEL is a .rbt file, or an .onnx or .mlir file, which is compiled on "
-        "the way\nand takes the options of `rabbet compile` too.\n\n"
-        "options:\n");
+        "the way\nand takes the options of `rabbet compile` too. The result is "
+        "cached.\n");
   printOptions(options);
   print("\nexamples:\n"
         "  rabbet run model.rbt -i inputs.npz -o outputs.npz\n"
+        "  rabbet run model.onnx -i test_data_set_0 --print-top 5\n"
+        "  rabbet run model.onnx --mixed-precision --profile\n"
         "  rabbet run model.onnx --print-time --repeat 20 --threads 1\n");
 }
 
@@ -172,7 +182,9 @@ Result<std::vector<double>> measure(Session &session,
     return status;
 
   std::vector<double> samples;
+  Progress progress("timing sample", settings.repeat);
   for (int sample = 0; sample < settings.repeat; ++sample) {
+    progress.advance();
     auto start = std::chrono::steady_clock::now();
     for (int run = 0; run < settings.number; ++run)
       if (Status status = runOnce(); !status.ok())
@@ -212,9 +224,12 @@ Status runModel(Result<std::shared_ptr<const Model>> model,
   if (settings.profile) {
     report.steps = description.steps;
     report.profiledRuns = int64_t{settings.repeat} * settings.number;
-    for (int64_t run = 0; run < report.profiledRuns; ++run)
+    Progress progress("profiling run", report.profiledRuns);
+    for (int64_t run = 0; run < report.profiledRuns; ++run) {
+      progress.advance();
       if (Status status = session.run(inputs, report.profile); !status.ok())
         return status;
+    }
   }
   report.outputs = getOutputs(session);
 
@@ -232,47 +247,26 @@ int toExitStatus(const Status &status) {
   return status.ok() ? 0 : reportError(status);
 }
 
-/// Standard output is for the JSON alone, so the compiler's reports move aside.
-int compileBesideJson(const Words &words) {
-  int saved = dup(STDOUT_FILENO);
-  dup2(STDERR_FILENO, STDOUT_FILENO);
-  int status = callCompiler("compile", words);
-  std::fflush(stdout);
-  dup2(saved, STDOUT_FILENO);
-  close(saved);
-  return status;
-}
-
 /// `words` are the model and the compiler's flags.
-int compileAndRun(Words words, const Settings &settings) {
+int compileAndRun(const Words &words, const Settings &settings) {
   for (const std::string &word : words)
     if (word == "--output" || word.starts_with("--output="))
       return reportUsage(command, "`run` keeps no artifact: use --outputs for "
                                   "the results, or `rabbet compile`");
-  const char *parent = std::getenv("TMPDIR");
-  if (!parent || !*parent)
-    parent = "/tmp";
-  std::string folder = concat(parent, "/rabbet-XXXXXX");
-  if (!mkdtemp(folder.data()))
-    return reportError({ErrorCode::File,
-                        concat("cannot make a folder in '", parent,
-                               "': ", std::strerror(errno),
-                               "; set TMPDIR to one that can be written to")});
-
-  std::string path = folder + "/model.rbt";
-  words.insert(words.end(), {"-o", path});
-  int status =
-      settings.json ? compileBesideJson(words) : callCompiler("compile", words);
-  Result<FileContents> contents = FileContents::open(path);
-  // With --print-pipeline the compiler succeeds and writes nothing.
-  bool written = unlink(path.c_str()) == 0;
-  rmdir(folder.c_str());
-  if (status != 0 || !written)
+  // Standard output is for the JSON alone, so the compiler's reports move
+  // aside.
+  int saved = dup(STDOUT_FILENO);
+  if (settings.json)
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  std::optional<FileContents> artifact;
+  int status = compileToRun(words, !settings.skipsCache, artifact);
+  std::fflush(stdout);
+  dup2(saved, STDOUT_FILENO);
+  close(saved);
+  if (!artifact)
     return status;
-  if (!contents.ok())
-    return reportError(contents.status());
   return toExitStatus(
-      runModel(Model::load(*contents, "the compiled model"), settings));
+      runModel(Model::load(*artifact, "the compiled model"), settings));
 }
 
 } // namespace

@@ -43,6 +43,13 @@ struct Settings {
   /// The words that are not flags; for `Tool::Opt`, also the flags of MLIR's.
   std::vector<std::string> operands;
 
+  /// Each flag that took effect, from a config file too, as "name=value".
+  std::vector<std::string> flags;
+
+  /// The files and folders that those flags name, but for the output and the
+  /// config file.
+  std::vector<std::string> namedFiles;
+
   /// About flags that only `tvmc` needed.
   std::vector<std::string> notes;
 };

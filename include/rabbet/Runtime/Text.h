@@ -43,6 +43,10 @@ std::string join(const Range &items) {
   return join(items, [](const auto &item) { return concat(item); });
 }
 
+/// Writes control characters, but for those in `kept`, as \xHH. A name from a
+/// file then cannot move a terminal's cursor.
+std::string escapeControls(std::string_view text, std::string_view kept = "");
+
 /// "512 bytes", "1.5 MiB"
 std::string formatBytes(uint64_t bytes);
 

@@ -1,9 +1,12 @@
-// `rabbet compile`, `verify`, `import` and `targets`.
+// `rabbet compile`, `verify`, `import` and `targets`, and the compile of `run`.
 
+#include "CompileCache.h"
 #include "Console.h"
 #include "Flags.h"
+#include "Progress.h"
 #include "rabbet/Compiler/Settings.h"
 #include "rabbet/Compiler/Verify.h"
+#include "rabbet/Import/ONNX/ModelScan.h"
 #include "rabbet/Runtime/CompilerEntry.h"
 #include "rabbet/Runtime/Files.h"
 #include "rabbet/Support/Errors.h"
@@ -25,15 +28,37 @@ static Error checkOperands(const Settings &settings, size_t least,
   return Error::success();
 }
 
-static Expected<Module> loadModel(Settings &settings) {
-  const std::string &path = settings.operands.front();
-  if (sys::fs::equivalent(path, settings.output))
-    return makeError("the output would overwrite the model '" + path +
+static void printWarning(StringRef text) {
+  printMessage(("warning: " + text + "\n").str());
+}
+
+static Error checkOutputIsFree(const Settings &settings) {
+  const std::string &model = settings.operands.front();
+  if (!sys::fs::is_regular_file(settings.output))
+    return Error::success();
+  auto check = [&](StringRef what, StringRef path) -> Error {
+    if (!sys::fs::equivalent(path, settings.output))
+      return Error::success();
+    return makeError("the output would overwrite " + what + "'" + path +
                      "'; give another with -o");
-  settings.load.warn = [](StringRef text) {
-    printMessage(("warning: " + text + "\n").str());
   };
-  return Module::load(settings.registry, path, settings.load);
+  if (sys::fs::is_regular_file(model))
+    for (const std::string &path : onnx::listExternalFiles(model))
+      if (Error error = check("the model's external data ", path))
+        return error;
+  for (const std::string &path : settings.namedFiles)
+    if (Error error = check("", path))
+      return error;
+  return check("the model ", model);
+}
+
+static Expected<Module> loadModel(Settings &settings) {
+  if (Error error = checkOutputIsFree(settings))
+    return error;
+  if (!settings.load.warn)
+    settings.load.warn = printWarning;
+  return Module::load(settings.registry, settings.operands.front(),
+                      settings.load);
 }
 
 /// For IR, it is what remains of the pipeline.
@@ -76,13 +101,8 @@ static bool isSameFile(StringRef first, StringRef second) {
          (!resolved.empty() && resolved == resolve(second));
 }
 
-static Error runCompile(Settings &settings) {
-  if (Error error = checkOperands(settings, settings.printPipeline ? 0 : 1, 1))
-    return error;
-  if (settings.printPipeline)
-    return printPlannedPipeline(settings);
-  if (settings.output.empty())
-    settings.output = "model.rbt";
+static Expected<CompiledModel> compileModel(Settings &settings,
+                                            Progress &progress) {
   const std::string &dump = settings.compile.dumpOffloads;
   const std::string &plan = settings.compile.precision.planFile;
   if (isSameFile(plan, settings.output))
@@ -94,16 +114,91 @@ static Error runCompile(Settings &settings) {
       return makeError("--dump-offloads would overwrite '" + path +
                        "'; give it a file of its own, or -");
 
+  progress.setStep("reading the model");
   Expected<Module> module = loadModel(settings);
   if (!module)
     return module.takeError();
-  Expected<CompiledModel> model = compile(std::move(*module), settings.compile);
+  CompileOptions options = settings.compile;
+  progress.follow(options);
+  Expected<CompiledModel> model = compile(std::move(*module), options);
   if (!model)
-    return model.takeError();
+    return model;
+  progress.setStep("writing the artifact");
   printResult(model->calibrationReport);
   if (Error error = writeDumps(settings, *model))
     return error;
-  return model->write(settings.output);
+  return model;
+}
+
+static Error runCompile(Settings &settings) {
+  if (Error error = checkOperands(settings, settings.printPipeline ? 0 : 1, 1))
+    return error;
+  if (settings.printPipeline)
+    return printPlannedPipeline(settings);
+  if (settings.output.empty())
+    settings.output = "model.rbt";
+  Progress progress;
+  Expected<CompiledModel> model = compileModel(settings, progress);
+  return model ? model->write(settings.output) : model.takeError();
+}
+
+/// Through a file, whose pages the kernel can drop, unless none can be written.
+static Expected<runtime::FileContents> mapArtifact(const CompiledModel &model) {
+  SmallString<128> path;
+  sys::fs::createUniquePath("rabbet-%%%%%%%%%%%%%%%%.rbt", path,
+                            /*MakeAbsolute=*/true);
+  if (!errorToBool(model.write(path))) {
+    auto contents = runtime::FileContents::open(path.str().str());
+    (void)sys::fs::remove(path);
+    if (contents.ok())
+      return *contents;
+  }
+  Expected<std::string> bytes = model.serialize();
+  if (!bytes)
+    return bytes.takeError();
+  auto contents = runtime::FileContents::copy(*bytes);
+  if (!contents.ok())
+    return makeError(contents.status().message);
+  return *contents;
+}
+
+static Error compileToRun(Settings &settings, bool usesCache,
+                          std::optional<runtime::FileContents> &artifact) {
+  if (Error error = checkOperands(settings, 1, 1))
+    return error;
+  if (settings.printPipeline)
+    return printPlannedPipeline(settings);
+  // A config file may be shared with `rabbet compile`.
+  settings.output.clear();
+  settings.compile.dumpCode.clear();
+
+  Expected<CompileCache> cache = CompileCache::open();
+  if (!cache)
+    return cache.takeError();
+  Progress progress;
+  progress.setStep("looking in the cache");
+  std::optional<std::string> key;
+  if (usesCache && cache->isEnabled())
+    key = getCacheKey(settings);
+  Transcript transcript;
+  if (key && (artifact = cache->find(*key, transcript))) {
+    printMessage(transcript.messages);
+    printResult(transcript.results);
+    return Error::success();
+  }
+
+  settings.load.warn = [&](StringRef text) {
+    transcript.messages += ("warning: " + text + "\n").str();
+    printWarning(text);
+  };
+  Expected<CompiledModel> model = compileModel(settings, progress);
+  if (!model)
+    return model.takeError();
+  transcript.results = model->calibrationReport;
+  // A file may have changed while it was being compiled.
+  if (key && key == getCacheKey(settings))
+    artifact = cache->add(*key, *model, transcript);
+  return artifact ? Error::success() : mapArtifact(*model).moveInto(artifact);
 }
 
 static Error runVerify(Settings &settings) {
@@ -114,9 +209,12 @@ static Error runVerify(Settings &settings) {
   if (settings.inputs.empty())
     return make_error<UsageError>(
         "give the inputs to compare on, with -i FILE.npz");
+  Progress progress;
+  progress.setStep("reading the model");
   Expected<Module> module = loadModel(settings);
   if (!module)
     return module.takeError();
+  progress.setStep("compiling and comparing");
   Expected<Verdict> verdict =
       verifyBuild(*module, settings.compile, settings.inputs);
   if (!verdict)
@@ -129,9 +227,12 @@ static Error runVerify(Settings &settings) {
 static Error runImport(Settings &settings) {
   if (Error error = checkOperands(settings, 1, 1))
     return error;
+  Progress progress;
+  progress.setStep("reading the model");
   Expected<Module> module = loadModel(settings);
   if (!module)
     return module.takeError();
+  progress.setStep("writing the IR");
   if (!settings.output.empty() && settings.output != "-")
     return writeIRFile(module->getOp(), settings.output,
                        getIRFormat(settings.output));
@@ -184,6 +285,20 @@ static Error runTargets(Settings &settings) {
   return Error::success();
 }
 
+static Error runTool(Tool tool, ArrayRef<std::string> arguments,
+                     function_ref<Error(Settings &)> run) {
+  Expected<Settings> settings = parseSettings(tool, arguments, printResult);
+  if (!settings)
+    return settings.takeError();
+  if (!settings->help.empty()) {
+    printResult(settings->help);
+    return Error::success();
+  }
+  for (const std::string &note : settings->notes)
+    printMessage("note: " + note + "\n");
+  return run(*settings);
+}
+
 static Error runCommand(StringRef command, ArrayRef<std::string> arguments) {
   struct Command {
     StringRef name;
@@ -198,18 +313,7 @@ static Error runCommand(StringRef command, ArrayRef<std::string> arguments) {
   if (found == std::end(commands))
     return make_error<UsageError>("the compiler has no command '" + command +
                                   "'");
-
-  Expected<Settings> settings =
-      parseSettings(found->tool, arguments, printResult);
-  if (!settings)
-    return settings.takeError();
-  if (!settings->help.empty()) {
-    printResult(settings->help);
-    return Error::success();
-  }
-  for (const std::string &note : settings->notes)
-    printMessage("note: " + note + "\n");
-  return found->run(*settings);
+  return runTool(found->tool, arguments, found->run);
 }
 
 } // namespace rabbet::cli
@@ -219,4 +323,15 @@ int rabbetCompilerMain(int argc, const char *const *argv) {
   std::vector<std::string> arguments(argv + 1, argv + argc);
   return getExitStatus(runCommand(argv[0], arguments),
                        std::string("rabbet ") + argv[0]);
+}
+
+int rabbetCompileToRun(int argc, const char *const *argv, bool usesCache,
+                       std::optional<rabbet::runtime::FileContents> *artifact) {
+  using namespace rabbet::cli;
+  std::vector<std::string> arguments(argv, argv + argc);
+  auto run = [&](rabbet::Settings &settings) {
+    return compileToRun(settings, usesCache, *artifact);
+  };
+  return getExitStatus(runTool(rabbet::Tool::Compile, arguments, run),
+                       "rabbet compile");
 }

@@ -1,8 +1,11 @@
 #include "Console.h"
 
 #include "rabbet/Compiler/Settings.h"
+#include "rabbet/Runtime/Text.h"
+#include "llvm/Support/Process.h"
 
 #include <cstdio>
+#include <mutex>
 
 using namespace llvm;
 
@@ -10,12 +13,34 @@ namespace rabbet::cli {
 
 char ReportedError::ID;
 
+static std::mutex consoleMutex;
+static bool showsStatus = false;
+
+static void printErasingStatus(StringRef text, std::FILE *stream) {
+  if (std::exchange(showsStatus, false))
+    std::fputs("\r\x1b[K", stderr);
+  std::fwrite(text.data(), 1, text.size(), stream);
+}
+
 void printResult(StringRef text) {
-  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::scoped_lock lock(consoleMutex);
+  printErasingStatus(text, stdout);
 }
 
 void printMessage(StringRef text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  std::scoped_lock lock(consoleMutex);
+  printErasingStatus(runtime::escapeControls(text, "\n\t"), stderr);
+}
+
+bool hasStatusLine() {
+  return sys::Process::StandardErrIsDisplayed() &&
+         sys::Process::GetEnv("TERM") != "dumb";
+}
+
+void setStatusLine(StringRef text) {
+  std::scoped_lock lock(consoleMutex);
+  printErasingStatus(text, stderr);
+  showsStatus = !text.empty();
 }
 
 int getExitStatus(Error error, StringRef command) {

@@ -22,6 +22,12 @@ public:
 void printResult(llvm::StringRef text);
 void printMessage(llvm::StringRef text);
 
+/// Whether standard error is a terminal on which a line can be rewritten.
+bool hasStatusLine();
+
+/// Replaces that line; other output erases it. Empty text leaves none.
+void setStatusLine(llvm::StringRef text);
+
 /// Prints each error, and returns 0 for none, 2 for a `UsageError` and else 1.
 int getExitStatus(llvm::Error error, llvm::StringRef command);
 

@@ -30,6 +30,7 @@ struct Flag {
   Arity arity;
 
   /// How help shows the value, and what it says. Without help a flag is hidden.
+  /// If the value names a file, "FILE" comes first: the cache goes by that.
   std::string valueName;
   std::string help;
 

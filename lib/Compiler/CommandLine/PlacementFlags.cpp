@@ -4,15 +4,10 @@
 #include "rabbet/Compiler/Settings.h"
 #include "rabbet/Runtime/Executor.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Process.h"
 
 using namespace llvm;
 
 namespace rabbet::cli {
-
-static void replaceLine(StringRef text) {
-  printMessage(("\r\x1b[K" + text).str());
-}
 
 FlagGroup getMeasuringFlags(PlacementOptions &options) {
   auto setMethod = [&options](StringRef text) -> Error {
@@ -20,8 +15,8 @@ FlagGroup getMeasuringFlags(PlacementOptions &options) {
       return make_error<UsageError>("expected priority or measured, not '" +
                                     text + "'");
     options.measured = text == "measured";
-    if (sys::Process::StandardErrIsDisplayed())
-      options.showProgress = replaceLine;
+    if (hasStatusLine())
+      options.showProgress = setStatusLine;
     return Error::success();
   };
   auto setSizes = [&options](StringRef text) -> Error {

@@ -43,6 +43,35 @@ StringRef getUsage(Tool tool) {
   llvm_unreachable("unknown tool");
 }
 
+StringRef getExamples(Tool tool) {
+  switch (tool) {
+  case Tool::Compile:
+    return R"(  rabbet compile model.onnx -o model.rbt
+  rabbet compile model.onnx --input-shapes "image:[1,3,224,224]"
+  rabbet compile model.onnx --mixed-precision --desired-layout NHWC
+  rabbet compile model.onnx --target "dnnl, llvm" --dump-offloads -
+  rabbet compile model.onnx --target "llvm -mtriple=aarch64-linux-gnu"
+)";
+  case Tool::Verify:
+    return R"(  rabbet verify model.onnx -i inputs.npz --mixed-precision
+  rabbet verify model.onnx -i samples/ --target dnnl --max-error 1e-4
+)";
+  case Tool::Import:
+    return R"(  rabbet import model.onnx -o model.mlir
+  rabbet import model.onnx --input-shapes "ids:[1,128]" -o model.mlirbc
+)";
+  case Tool::Targets:
+    return R"(  rabbet targets
+  rabbet targets --load-plugin libplugin.so
+)";
+  case Tool::Opt:
+    return R"(  rabbet-opt model.mlir --graph-simplify --graph-fuse
+  rabbet-opt model.mlir --graph-simplify --print-op-counts -o simple.mlir
+)";
+  }
+  llvm_unreachable("unknown tool");
+}
+
 Error ignore(StringRef) { return Error::success(); }
 
 /// Its flags point at its members, so it stays in place.
@@ -63,6 +92,7 @@ private:
   FlagGroup getInstrumentFlags();
   FlagGroup getPassFlags();
 
+  Error setFlag(const Flag &flag, StringRef value);
   Error loadConfigAndPlugins(ArrayRef<std::string> arguments);
   Error applyConfig(const FlagTable &flags, ArrayRef<FlagUse> commandLine);
   Error checkUnknownFlags(const FlagTable &flags) const;
@@ -82,8 +112,13 @@ private:
   std::string reproducer;
 };
 
-/// Names the flag, and keeps the kind of error.
-Error setFlag(const Flag &flag, StringRef value) {
+/// An error names the flag, and keeps its kind.
+Error SettingsParser::setFlag(const Flag &flag, StringRef value) {
+  if (flag.name != "output" && flag.name != "config") {
+    settings.flags.push_back(flag.name + "=" + value.str());
+    if (flag.valueName.starts_with("FILE"))
+      settings.namedFiles.push_back(value.str());
+  }
   Error error = flag.set(value);
   if (!error)
     return Error::success();
@@ -404,7 +439,8 @@ Expected<Settings> SettingsParser::parse(ArrayRef<std::string> arguments) {
       return error;
 
   if (help)
-    settings.help = getUsage(tool).str() + printHelp(flags);
+    settings.help = getUsage(tool).str() + printHelp(flags) + "\nexamples:\n" +
+                    getExamples(tool).str();
   if (!passesFromFlags.empty()) {
     if (settings.compile.passPipeline)
       return make_error<UsageError>(

@@ -1,5 +1,6 @@
 #include "TimingCache.h"
 
+#include "../CacheFolder.h"
 #include "rabbet/Compiler/Version.h"
 #include "rabbet/Runtime/Files.h"
 #include "rabbet/Support/Json.h"
@@ -7,24 +8,11 @@
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
-#include "llvm/Support/Process.h"
 #include "llvm/TargetParser/Host.h"
 
 using namespace llvm;
 
 namespace rabbet::placement {
-
-static std::string findFolder() {
-  SmallString<128> path(sys::Process::GetEnv("RABBET_CACHE_DIR").value_or(""));
-  if (path.empty()) {
-    if (!sys::path::cache_directory(path))
-      return {};
-    sys::path::append(path, "rabbet");
-  }
-  sys::path::append(path, "timings");
-  return std::string(path);
-}
 
 /// LLVM's name covers a whole family, whose clocks and caches differ.
 static std::string describeCpu() {
@@ -37,7 +25,7 @@ static std::string describeCpu() {
 TimingCache::TimingCache(StringRef conditions)
     : conditions(
           join_items('\n', StringRef(version), describeCpu(), conditions)),
-      folder(findFolder()) {}
+      folder(getCacheFolder("timings")) {}
 
 std::string TimingCache::getName(StringRef key) const {
   BLAKE3 hash;

@@ -1,0 +1,222 @@
+#include "CompileCache.h"
+
+#include "../CacheFolder.h"
+#include "rabbet/Compiler/Version.h"
+#include "rabbet/Import/ONNX/ModelScan.h"
+#include "rabbet/Support/Errors.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/BLAKE3.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/xxhash.h"
+
+#include <dlfcn.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+using namespace llvm;
+
+namespace rabbet::cli {
+namespace {
+
+constexpr StringLiteral artifactSuffix = ".rbt", transcriptSuffix = ".log";
+constexpr uint64_t defaultMegabytes = 4000;
+
+class KeyBuilder {
+public:
+  void add(StringRef text) {
+    hash.update(utostr(text.size()) + ":");
+    hash.update(text);
+  }
+
+  /// These return false if they cannot tell what will be read.
+  bool addCompiler();
+  bool addTargets(const Settings &settings);
+  bool addPath(const std::string &path);
+
+  std::string finish() { return toHex(hash.final<16>(), /*LowerCase=*/true); }
+
+private:
+  bool addFile(const std::string &path);
+
+  BLAKE3 hash;
+};
+
+/// Builds of one version differ while it is being developed.
+bool KeyBuilder::addCompiler() {
+  Dl_info library = {};
+  sys::fs::file_status status;
+  if (!dladdr(reinterpret_cast<void *>(&getCacheKey), &library) ||
+      sys::fs::status(library.dli_fname, status))
+    return false;
+  add(version);
+  add(LLVM_VERSION_STRING);
+  add(utostr(status.getSize()));
+  add(itostr(status.getLastModificationTime().time_since_epoch().count()));
+  return true;
+}
+
+/// This CPU counts for any target, since constants are evaluated on it.
+bool KeyBuilder::addTargets(const Settings &settings) {
+  const TargetRegistry &kinds = settings.registry->targets;
+  const CompileOptions &options = settings.compile;
+  std::optional<Targets> host = expectedToOptional(parseTargets("", kinds));
+  std::optional<Targets> asked = expectedToOptional(
+      parseTargets(options.target, kinds, options.targetOptions));
+  if (!host || !asked)
+    return false;
+  add(printTargets(*host));
+  add(printTargets(*asked));
+  return true;
+}
+
+/// By content: copies and checkouts keep a file's size and change its time.
+bool KeyBuilder::addFile(const std::string &path) {
+  if (!sys::fs::is_regular_file(path))
+    return false;
+  auto contents = runtime::FileContents::open(path);
+  if (!contents.ok())
+    return false;
+  XXH128_hash_t digest = xxh3_128bits(arrayRefFromStringRef(
+      StringRef(contents->bytes().data(), contents->bytes().size())));
+  add(utostr(digest.high64) + " " + utostr(digest.low64));
+  return true;
+}
+
+bool KeyBuilder::addPath(const std::string &path) {
+  if (!sys::fs::is_directory(path))
+    return addFile(path);
+  std::set<std::string> files;
+  std::error_code failure;
+  for (sys::fs::recursive_directory_iterator entry(path, failure), end;
+       !failure && entry != end; entry.increment(failure)) {
+    // Samples lie in the folder, or in folders in it.
+    if (entry.level() > 0)
+      entry.no_push();
+    if (!sys::fs::is_directory(entry->path()))
+      files.insert(entry->path());
+  }
+  return !failure && all_of(files, [&](const std::string &file) {
+    add(file);
+    return addFile(file);
+  });
+}
+
+bool onlyMakesArtifact(const CompileOptions &options) {
+  bool savesPlan =
+      (!options.precision.calibration.empty() &&
+       !options.precision.planFile.empty()) ||
+      (options.placement.measured && !options.placement.planFile.empty());
+  return !savesPlan && options.dumpOffloads.empty() &&
+         options.context.instruments.empty();
+}
+
+} // namespace
+
+std::optional<std::string> getCacheKey(const Settings &settings) {
+  const std::string &model = settings.operands.front();
+  KeyBuilder key;
+  if (!onlyMakesArtifact(settings.compile) || model == "-" ||
+      !sys::fs::is_regular_file(model) || !key.addCompiler() ||
+      !key.addTargets(settings))
+    return std::nullopt;
+  for (const std::string &flag : settings.flags)
+    key.add(flag);
+
+  std::vector<std::string> paths = onnx::listExternalFiles(model);
+  paths.push_back(model);
+  append_range(paths, settings.namedFiles);
+  for (const std::string &path : paths)
+    if (!key.addPath(path))
+      return std::nullopt;
+  return key.finish();
+}
+
+Expected<CompileCache> CompileCache::open() {
+  uint32_t megabytes = defaultMegabytes;
+  std::string text = sys::Process::GetEnv("RABBET_CACHE_MB").value_or("");
+  if (!text.empty() && !to_integer(text, megabytes, 10))
+    return makeError("RABBET_CACHE_MB is '" + text +
+                     "'; give a number of megabytes, or 0 for no cache");
+  CompileCache cache;
+  cache.folder = getCacheFolder("compiled");
+  cache.maxBytes = uint64_t{megabytes} * 1'000'000;
+  return cache;
+}
+
+std::string CompileCache::getPath(StringRef key, StringRef suffix) const {
+  return (folder + "/" + key + suffix).str();
+}
+
+/// Artifacts are native code, so nobody else may have put them there.
+bool CompileCache::isPrivate() const {
+  sys::fs::file_status status;
+  return !sys::fs::status(folder, status) && status.getUser() == geteuid() &&
+         !(status.permissions() &
+           (sys::fs::group_write | sys::fs::others_write));
+}
+
+std::optional<runtime::FileContents>
+CompileCache::find(StringRef key, Transcript &transcript) const {
+  if (!isPrivate())
+    return std::nullopt;
+  std::string path = getPath(key, artifactSuffix);
+  auto artifact = runtime::FileContents::open(path);
+  auto log = runtime::FileContents::open(getPath(key, transcriptSuffix));
+  if (!artifact.ok() || !log.ok() ||
+      !runtime::parseArtifact(artifact->bytes(), path).ok())
+    return std::nullopt;
+  auto [results, messages] =
+      StringRef(log->bytes().data(), log->bytes().size()).split('\0');
+  transcript = {messages.str(), results.str()};
+  // The time of the last use: many file systems keep no time of access.
+  utimes(path.c_str(), nullptr);
+  return *artifact;
+}
+
+std::optional<runtime::FileContents>
+CompileCache::add(StringRef key, const CompiledModel &model,
+                  const Transcript &transcript) const {
+  if (sys::fs::create_directories(sys::path::parent_path(folder)) ||
+      sys::fs::create_directory(folder, /*IgnoreExisting=*/true,
+                                sys::fs::owner_all) ||
+      !isPrivate())
+    return std::nullopt;
+  std::string path = getPath(key, artifactSuffix);
+  if (errorToBool(model.write(path)))
+    return std::nullopt;
+  // Once mapped, it may be removed: by another process, or for its own size.
+  auto artifact = runtime::FileContents::open(path);
+  (void)runtime::writeFile(getPath(key, transcriptSuffix),
+                           transcript.results + '\0' + transcript.messages);
+  trim();
+  return artifact.ok() ? std::optional(*artifact) : std::nullopt;
+}
+
+void CompileCache::trim() const {
+  std::multimap<sys::TimePoint<>, std::pair<std::string, uint64_t>,
+                std::greater<>>
+      newestFirst;
+  std::error_code failure;
+  for (sys::fs::directory_iterator entry(folder, failure), end;
+       !failure && entry != end; entry.increment(failure))
+    if (auto status = entry->status();
+        status && entry->path().ends_with(artifactSuffix))
+      newestFirst.insert(
+          {status->getLastModificationTime(),
+           {sys::path::stem(entry->path()).str(), status->getSize()}});
+
+  uint64_t kept = 0;
+  for (const auto &[key, bytes] : make_second_range(newestFirst)) {
+    if (kept + bytes <= maxBytes) {
+      kept += bytes;
+      continue;
+    }
+    for (StringRef suffix : {transcriptSuffix, artifactSuffix})
+      (void)sys::fs::remove(getPath(key, suffix));
+  }
+}
+
+} // namespace rabbet::cli

@@ -1,0 +1,18 @@
+// Compiles the model that `rabbet run` is given.
+
+#ifndef RABBET_TOOLS_RABBET_COMPILER_H
+#define RABBET_TOOLS_RABBET_COMPILER_H
+
+#include "Options.h"
+#include "rabbet/Runtime/Files.h"
+
+namespace rabbet::cli {
+
+/// `words` are the model and the compiler's flags. Returns the exit status.
+/// With --print-pipeline the compiler succeeds and leaves no artifact.
+int compileToRun(const Words &words, bool usesCache,
+                 std::optional<runtime::FileContents> &artifact);
+
+} // namespace rabbet::cli
+
+#endif // RABBET_TOOLS_RABBET_COMPILER_H
