@@ -5,7 +5,8 @@
 
 #include "Contractions.h"
 #include "Tile.h"
-#include "Widener.h"
+#include "rabbet/Dialect/TIR/Transforms/OnlineSoftmax.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 using namespace mlir;
 using namespace rabbet;
@@ -57,39 +58,6 @@ private:
   }
   Value add(Value a, Value b) { return e.emit<arith::AddFOp>(a, b); }
   Value mul(Value a, Value b) { return e.emit<arith::MulFOp>(a, b); }
-  Value getWeight(Value score, Value peak) {
-    return e.emit<math::ExpOp>(e.emit<arith::SubFOp>(score, peak));
-  }
-
-  /// A NaN may be lost here, but reaches the sum through its own weight.
-  Value higher(Value a, Value b) {
-    return e.emit<arith::SelectOp>(
-        e.emit<arith::CmpFOp>(arith::CmpFPredicate::OGT, a, b), a, b);
-  }
-
-  /// Peaks start finite, so that a score of minus infinity always weighs zero.
-  Value getFirstPeak(Type type) {
-    return e.number(type, std::numeric_limits<float>::lowest());
-  }
-
-  /// `total` is zero if every score was minus infinity, or there was none.
-  Value normalize(Value sum, Value total) {
-    Value zero = e.number(sum.getType(), 0);
-    Value result =
-        mul(sum, e.emit<arith::DivFOp>(e.number(sum.getType(), 1), total));
-    if (!op.getGuarded())
-      return e.choose(
-          e.equal(keys, 0), sum.getType(), [&] { return zero; },
-          [&] { return result; });
-    auto when = [&](arith::CmpFPredicate predicate, Value then,
-                    Value otherwise) {
-      return e.emit<arith::SelectOp>(
-          e.emit<arith::CmpFOp>(predicate, total, zero), then, otherwise);
-    };
-    // Weights of zero still pass on a value that is not finite.
-    return when(arith::CmpFPredicate::OGT, result,
-                when(arith::CmpFPredicate::OEQ, sum, zero));
-  }
 
   /// The one-row form, with lanes across the depth. Scratch memory holds the
   /// query, then a weight for each key.
@@ -100,7 +68,7 @@ private:
     e.parallel(depth, [&](ArrayRef<Index> at) {
       e.store(read(op.getQuery(), query, at[0]), scratch, at[0]);
     });
-    Value lowest = getFirstPeak(e.getF32Type());
+    Value lowest = emitFirstPeak(e, e.getF32Type());
     Value peak =
         e.loop(0, keys, 1, lowest, [&](Index key, ValueRange best) -> Values {
           auto term = [&](Index k) {
@@ -110,10 +78,10 @@ private:
           Value score = e.call(op.getScore(), {head, query, key},
                                e.reduce(depth, zero, term, sum));
           e.store(score, scratch, depth + key);
-          return {higher(score, best[0])};
+          return {emitHigher(e, score, best[0])};
         })[0];
     e.parallel(keys, [&](ArrayRef<Index> at) {
-      e.store(getWeight(loadWeight(at[0]), peak), scratch, depth + at[0]);
+      e.store(emitWeight(e, loadWeight(at[0]), peak), scratch, depth + at[0]);
     });
     Value total = e.reduce(keys, zero, loadWeight, sum);
     e.parallel(valueDepth, [&](ArrayRef<Index> at) {
@@ -123,7 +91,7 @@ private:
                                     partial[0])};
       };
       e.call(op.getEpilogue(), {head, query, at[0]},
-             normalize(e.loop(0, keys, 1, zero, step)[0], total));
+             emitNormalized(e, op, e.loop(0, keys, 1, zero, step)[0], total));
     });
   }
 
@@ -153,7 +121,7 @@ private:
 
     // For each vector of queries, the peak so far; then their totals.
     Values state = getZeroSums(e, machine, 2 * vectors);
-    std::fill_n(state.begin(), vectors, getFirstPeak(state[0].getType()));
+    std::fill_n(state.begin(), vectors, emitFirstPeak(e, state[0].getType()));
     Index blocks = ceilDiv(keys, blockKeys);
     state = e.loop(0, blocks, 1, state, [&](Index block, ValueRange before) {
       Index first = block * blockKeys;
@@ -170,9 +138,9 @@ private:
     e.loop(valueDepth, [&](Index column) {
       Index offset = getSumOffset(blocks % 2, column);
       for (int64_t vector = 0; vector < vectors; ++vector)
-        storeLanes(
-            normalize(loadLanes(offset, vector), state[vectors + vector]),
-            offset, vector);
+        storeLanes(emitNormalized(e, op, loadLanes(offset, vector),
+                                  state[vectors + vector]),
+                   offset, vector);
     });
     e.parallel({panel, valueDepth}, [&](ArrayRef<Index> at) {
       e.call(op.getEpilogue(), {head, query + at[0], at[1]},
@@ -201,9 +169,9 @@ private:
         Index row = first + i / vectors;
         Indices position{head, query + i % vectors * machine.lanes,
                          firstKey + row};
-        storeLanes(
-            Widener(e, machine.lanes).call(op.getScore(), position, 1, dots[i]),
-            getScoreOffset(row), i % vectors);
+        storeLanes(tir::Widener(e, machine.lanes)
+                       .call(op.getScore(), position, 1, dots[i]),
+                   getScoreOffset(row), i % vectors);
       }
     });
   }
@@ -226,18 +194,18 @@ private:
         };
     Values peaks = eachScore(ArrayRef<Value>(state.take_front(vectors)),
                              [&](Value peak, Value score, Index, int64_t) {
-                               return higher(score, peak);
+                               return emitHigher(e, score, peak);
                              });
     Values totals =
         eachScore(getZeroSums(e, machine, vectors),
                   [&](Value total, Value score, Index offset, int64_t vector) {
-                    Value weight = getWeight(score, peaks[vector]);
+                    Value weight = emitWeight(e, score, peaks[vector]);
                     storeLanes(weight, offset, vector);
                     return add(total, weight);
                   });
     Values rescales;
     for (int64_t vector = 0; vector < vectors; ++vector) {
-      rescales.push_back(getWeight(state[vector], peaks[vector]));
+      rescales.push_back(emitWeight(e, state[vector], peaks[vector]));
       state[vector] = peaks[vector];
       Value &total = state[vectors + vector];
       total = add(mul(total, rescales.back()), totals[vector]);

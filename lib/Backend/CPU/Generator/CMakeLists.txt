@@ -11,7 +11,6 @@ rabbet_compiler_sources(
   Packing.cpp
   Tile.cpp
   Vectorize.cpp
-  Widener.cpp
   WinogradChoice.cpp
   WinogradConv.cpp
   WinogradTransforms.cpp)

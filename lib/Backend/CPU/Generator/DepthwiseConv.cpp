@@ -3,8 +3,8 @@
 
 #include "Contractions.h"
 #include "Tile.h"
-#include "Widener.h"
 #include "mlir/IR/Matchers.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 #include <map>
 
@@ -142,7 +142,7 @@ private:
       Value input = e.choose(
           isInside, type,
           [&] {
-            return Widener(e, run.lanes)
+            return tir::Widener(e, run.lanes)
                 .call(op.getLhs(), position, position.size() - 1);
           },
           [&] { return e.number(type, 0); });

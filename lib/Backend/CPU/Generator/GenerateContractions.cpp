@@ -1,6 +1,6 @@
 #include "Contractions.h"
-#include "Widener.h"
 #include "rabbet/Backend/CPU/Passes.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 namespace rabbet::cpu {
 #define GEN_PASS_DEF_GENERATECONTRACTIONS
@@ -14,8 +14,9 @@ using namespace rabbet::cpu;
 static LogicalResult generate(Operation *op, const Machine &machine) {
   for (Region &region : op->getRegions())
     if (!region.empty() &&
-        !canWiden(region.front(),
-                  findDependents(region.front(), region.getArguments())))
+        !tir::canWiden(
+            region.front(),
+            tir::findDependents(region.front(), region.getArguments())))
       return op->emitOpError("has a region that cannot run on vectors");
   if (auto attention = dyn_cast<tir::AttentionOp>(op)) {
     generateAttention(attention, machine);

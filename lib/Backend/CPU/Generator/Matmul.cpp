@@ -1,6 +1,6 @@
 #include "BlockedProduct.h"
 #include "Contractions.h"
-#include "Widener.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 using namespace mlir;
 using namespace rabbet;
@@ -29,7 +29,7 @@ static bool readsRowsInPlace(Region &lhs) {
   Value step = lhs.getArguments().back();
   return load && load.getType().isF32() && load.getIndices().size() == 1 &&
          advancesWith(load.getIndices()[0], step,
-                      findDependents(lhs.front(), step));
+                      tir::findDependents(lhs.front(), step));
 }
 
 namespace {

@@ -37,25 +37,8 @@ FailureOr<Packing> Packing::of(Operation *op, const Machine &machine) {
 }
 
 PackedShape PackedShape::of(tir::Emitter &e, Operation *op, Packing packing) {
-  if (auto matmul = dyn_cast<tir::MatmulOp>(op))
-    return {e.index(matmul.getBatch()),
-            {e.index(matmul.getDepth())},
-            e.index(matmul.getColumns()),
-            packing.panel};
-  auto conv = cast<tir::ConvOp>(op);
-  tir::Indices depthSizes(conv.getWindow().begin(), conv.getWindow().end());
+  PackedShape shape{PanelShape::of(e, op, packing.panel)};
   if (packing.winograd)
-    depthSizes.assign(2, packing.winograd + 2);
-  depthSizes.push_back(conv.getChannelsAttr().getInt());
-  int64_t groups = conv.getGroupsAttr().getInt();
-  if (isDepthwise(conv))
-    return {1, depthSizes, groups, packing.panel};
-  return {groups, depthSizes, conv.getFiltersAttr().getInt(), packing.panel};
-}
-
-bool cpu::isDepthwise(tir::ConvOp conv) {
-  // The window's last axis is unrolled.
-  constexpr int64_t maxWindow = 64;
-  return conv.getChannels() == 1 && conv.getFilters() == 1 &&
-         conv.getWindow().back() <= maxWindow;
+    shape.depthSizes[0] = shape.depthSizes[1] = packing.winograd + 2;
+  return shape;
 }

@@ -1,12 +1,11 @@
-// The order in which the CPU keeps the right operand of a product: panels of a
-// tile's width, each contiguous and padded with zeros. Within a panel come
-// the taps (or Winograd's positions), then the channels, then the columns.
+// How the CPU keeps the right operand of a product: in panels, where Winograd's
+// positions may stand for the taps.
 
 #ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_PACKING_H
 #define RABBET_LIB_BACKEND_CPU_GENERATOR_PACKING_H
 
 #include "Machine.h"
-#include "rabbet/Dialect/TIR/IR/Emitter.h"
+#include "rabbet/Dialect/TIR/Transforms/Panels.h"
 
 namespace rabbet::cpu {
 
@@ -23,23 +22,9 @@ struct Packing {
                                      const Machine &machine);
 };
 
-/// A right operand, as `batch` matrices of `depth` rows.
-struct PackedShape {
-  tir::Index batch;
-  /// Their product is the depth.
-  tir::Indices depthSizes;
-  tir::Index columns;
-  int64_t panel;
-
+struct PackedShape : tir::PanelShape {
   static PackedShape of(tir::Emitter &e, mlir::Operation *op, Packing packing);
-
-  tir::Index getPanels() const { return ceilDiv(columns, panel); }
-  tir::Index getPanelSize() const { return product(depthSizes) * panel; }
-  tir::Index getSize() const { return batch * getPanels() * getPanelSize(); }
 };
-
-/// Whether `conv` has a group for each channel, and gets vectors across them.
-bool isDepthwise(tir::ConvOp conv);
 
 } // namespace rabbet::cpu
 

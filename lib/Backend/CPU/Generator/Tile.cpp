@@ -1,6 +1,6 @@
 #include "Tile.h"
 
-#include "Widener.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 #include "rabbet/Runtime/Abi.h"
 
 using namespace mlir;
@@ -174,7 +174,8 @@ void cpu::finishVector(Emitter &e, Region &epilogue, ArrayRef<Index> position,
                        Value sum, Index count) {
   int64_t lanes = cast<VectorType>(sum.getType()).getNumElements();
   auto finish = [&](int64_t width, Value mask) {
-    Widener(e, width, mask).call(epilogue, position, position.size() - 1, sum);
+    tir::Widener(e, width, mask)
+        .call(epilogue, position, position.size() - 1, sum);
   };
   std::optional<int64_t> known = count.getConstant();
   if (!known)

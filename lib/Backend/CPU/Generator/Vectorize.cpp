@@ -1,8 +1,8 @@
 // Turns each innermost parallel loop into a loop over vectors.
 
 #include "Machine.h"
-#include "Widener.h"
 #include "rabbet/Backend/CPU/Passes.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 namespace rabbet::cpu {
 #define GEN_PASS_DEF_VECTORIZE
@@ -20,12 +20,13 @@ class LoopVectorizer {
 public:
   LoopVectorizer(scf::ParallelOp loop, const Machine &machine)
       : loop(loop), machine(machine), e(loop),
-        varying(
-            findDependents(*loop.getBody(), loop.getInductionVars().back())) {}
+        varying(tir::findDependents(*loop.getBody(),
+                                    loop.getInductionVars().back())) {}
 
   /// Leaves the loop as it is if it cannot be widened.
   void run() {
-    if (!tir::countsFromZero(loop) || !canWiden(*loop.getBody(), varying) ||
+    if (!tir::countsFromZero(loop) ||
+        !tir::canWiden(*loop.getBody(), varying) ||
         (loop.getNumReductions() != 0 && !findCombiner()))
       return;
     if (combiner)
@@ -66,7 +67,7 @@ private:
 
   /// Gives the element to reduce, if the loop has one.
   Value emitBody(Index first, int64_t width, Value mask) {
-    Widener widener(e, width, mask);
+    tir::Widener widener(e, width, mask);
     for (auto [scalar, at] : llvm::zip(loop.getInductionVars(), outerPosition))
       widener.bindUniform(scalar, e.value(at));
     widener.bindLanes(loop.getInductionVars().back(), first);

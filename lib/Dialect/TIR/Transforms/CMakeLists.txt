@@ -3,5 +3,9 @@ rabbet_compiler_sources(
   BufferPacking.cpp
   InsertCopies.cpp
   MergeKernels.cpp
+  OnlineSoftmax.cpp
+  Panels.cpp
   PlanDeviceMemory.cpp
-  PlanMemory.cpp)
+  PlanMemory.cpp
+  Staging.cpp
+  Widener.cpp)

@@ -1,14 +1,14 @@
 // Runs scalar code for several neighbouring iterations at once, one in each
 // lane of a vector.
 
-#ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_WIDENER_H
-#define RABBET_LIB_BACKEND_CPU_GENERATOR_WIDENER_H
+#ifndef RABBET_DIALECT_TIR_TRANSFORMS_WIDENER_H
+#define RABBET_DIALECT_TIR_TRANSFORMS_WIDENER_H
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "rabbet/Dialect/TIR/IR/Emitter.h"
 
-namespace rabbet::cpu {
+namespace rabbet::tir {
 
 /// The values in `block` that follow from `seeds`, those included.
 llvm::DenseSet<mlir::Value> findDependents(mlir::Block &block,
@@ -20,13 +20,13 @@ bool canWiden(mlir::Block &block, const llvm::DenseSet<mlir::Value> &varying);
 class Widener {
 public:
   /// Only the lanes in `mask`, if there is one, touch memory. At least one is.
-  Widener(tir::Emitter &e, int64_t width, mlir::Value mask = nullptr)
+  Widener(Emitter &e, int64_t width, mlir::Value mask = nullptr)
       : e(e), width(width), mask(mask) {}
 
   /// The same in every lane.
   void bindUniform(mlir::Value scalar, mlir::Value value);
   /// `first` in the first lane, and one more in each next.
-  void bindLanes(mlir::Value scalar, tir::Index first);
+  void bindLanes(mlir::Value scalar, Index first);
   void bindVector(mlir::Value scalar, mlir::Value vector);
 
   /// Emits all but the block's terminator.
@@ -36,14 +36,14 @@ public:
 
   /// Emits a contraction's region with lanes along argument `laneAxis`, and
   /// gives what it yields as a vector of `f32`.
-  mlir::Value call(mlir::Region &region, llvm::ArrayRef<tir::Index> position,
+  mlir::Value call(mlir::Region &region, llvm::ArrayRef<Index> position,
                    size_t laneAxis, mlir::Value element = nullptr);
 
 private:
   /// An index that is `first + lane * stride`.
   struct Ramp {
-    tir::Index first;
-    tir::Index stride;
+    Index first;
+    Index stride;
   };
 
   bool isUniform(mlir::Value scalar) const;
@@ -54,7 +54,7 @@ private:
   mlir::Value splat(mlir::Value scalar);
   mlir::Value getMaskOrAll();
   mlir::Value anyLane(mlir::Value flags);
-  tir::Values getYielded(mlir::Block &block);
+  Values getYielded(mlir::Block &block);
 
   void emit(mlir::Operation &op);
   bool staysInOneBlock(const Ramp &ramp, const Ramp &blockSize) const;
@@ -64,11 +64,11 @@ private:
   void emitStore(mlir::memref::StoreOp store);
   void emitLoop(mlir::scf::ForOp loop);
   void emitBranch(mlir::scf::IfOp branch);
-  tir::Values emitMasked(mlir::Region &region, mlir::Value active,
-                         mlir::TypeRange types);
-  void emitCheck(tir::CheckOp check);
+  Values emitMasked(mlir::Region &region, mlir::Value active,
+                    mlir::TypeRange types);
+  void emitCheck(CheckOp check);
 
-  tir::Emitter &e;
+  Emitter &e;
   int64_t width;
   mlir::Value mask;
   mlir::IRMapping uniforms;
@@ -77,8 +77,8 @@ private:
 };
 
 /// True in the first `count` of `width` lanes.
-mlir::Value emitLaneMask(tir::Emitter &e, int64_t width, tir::Index count);
+mlir::Value emitLaneMask(Emitter &e, int64_t width, Index count);
 
-} // namespace rabbet::cpu
+} // namespace rabbet::tir
 
-#endif // RABBET_LIB_BACKEND_CPU_GENERATOR_WIDENER_H
+#endif // RABBET_DIALECT_TIR_TRANSFORMS_WIDENER_H

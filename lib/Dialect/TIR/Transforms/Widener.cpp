@@ -1,4 +1,4 @@
-#include "Widener.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -7,10 +7,7 @@
 #include <numeric>
 
 using namespace mlir;
-using namespace rabbet;
-using namespace rabbet::cpu;
-using tir::Index;
-using tir::Values;
+using namespace rabbet::tir;
 
 /// Whether `op`, or anything in it, uses a value for which `test` holds.
 static bool usesAny(Operation &op, function_ref<bool(Value)> test) {
@@ -23,7 +20,7 @@ static bool usesAny(Operation &op, function_ref<bool(Value)> test) {
       .wasInterrupted();
 }
 
-DenseSet<Value> cpu::findDependents(Block &block, ValueRange seeds) {
+DenseSet<Value> rabbet::tir::findDependents(Block &block, ValueRange seeds) {
   DenseSet<Value> dependents(seeds.begin(), seeds.end());
   block.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!usesAny(*op, [&](Value value) { return dependents.contains(value); }))
@@ -36,7 +33,7 @@ DenseSet<Value> cpu::findDependents(Block &block, ValueRange seeds) {
   return dependents;
 }
 
-bool cpu::canWiden(Block &block, const DenseSet<Value> &varying) {
+bool rabbet::tir::canWiden(Block &block, const DenseSet<Value> &varying) {
   auto varies = [&](Value value) { return varying.contains(value); };
   auto canWidenOp = [&](Operation &op) {
     if (!usesAny(op, varies))
@@ -50,16 +47,16 @@ bool cpu::canWiden(Block &block, const DenseSet<Value> &varying) {
       return llvm::none_of(op.getOperands().take_front(3), varies) &&
              op.getOperand(0).getType().isIndex();
     if (auto load = dyn_cast<memref::LoadOp>(op))
-      return tir::isBufferType(load.getMemRefType());
+      return isBufferType(load.getMemRefType());
     if (auto store = dyn_cast<memref::StoreOp>(op))
-      return tir::isBufferType(store.getMemRefType());
-    return isa<scf::IfOp, tir::CheckOp>(op) ||
+      return isBufferType(store.getMemRefType());
+    return isa<scf::IfOp, CheckOp>(op) ||
            OpTrait::hasElementwiseMappableTraits(&op);
   };
   return llvm::all_of(block.without_terminator(), canWidenOp);
 }
 
-Value cpu::emitLaneMask(tir::Emitter &e, int64_t width, Index count) {
+Value rabbet::tir::emitLaneMask(Emitter &e, int64_t width, Index count) {
   return e.emit<vector::CreateMaskOp>(VectorType::get(width, e.getI1Type()),
                                       ValueRange(e.value(count)));
 }
@@ -251,7 +248,7 @@ void Widener::emitLoop(scf::ForOp loop) {
 }
 
 /// Emits an `scf.if` with a function for each branch that gives its results.
-static Values emitIf(tir::Emitter &e, Value condition, TypeRange types,
+static Values emitIf(Emitter &e, Value condition, TypeRange types,
                      function_ref<Values()> then,
                      function_ref<Values()> otherwise) {
   if (matchPattern(condition, m_Constant()))
@@ -313,7 +310,7 @@ void Widener::emitBranch(scf::IfOp branch) {
     bindVector(scalar, vector);
 }
 
-void Widener::emitCheck(tir::CheckOp check) {
+void Widener::emitCheck(CheckOp check) {
   Value active = getMaskOrAll();
   Value fails = e.emit<arith::XOrIOp>(
       active, e.emit<arith::AndIOp>(active, getVector(check.getCondition())));
@@ -328,7 +325,7 @@ void Widener::emitCheck(tir::CheckOp check) {
         shown.push_back(extract(getVector(value)));
       Value holds = e.emit<arith::CmpIOp>(
           arith::CmpIPredicate::eq, extract(flags), e.number(e.getI8Type(), 0));
-      e.emit<tir::CheckOp>(holds, check.getMessage(), shown);
+      e.emit<CheckOp>(holds, check.getMessage(), shown);
     });
   });
 }
@@ -345,7 +342,7 @@ void Widener::emit(Operation &op) {
       .Case([&](memref::StoreOp store) { emitStore(store); })
       .Case([&](scf::ForOp loop) { emitLoop(loop); })
       .Case([&](scf::IfOp branch) { emitBranch(branch); })
-      .Case([&](tir::CheckOp check) { emitCheck(check); })
+      .Case([&](CheckOp check) { emitCheck(check); })
       .Default([&](Operation *) { emitElementwise(op); });
 }
 

@@ -1,0 +1,26 @@
+// The steps of a softmax that sees its scores a block at a time. They settle
+// what attention does with NaNs, infinities and no keys, for every back end.
+// Each works on floats or on vectors of them.
+
+#ifndef RABBET_DIALECT_TIR_TRANSFORMS_ONLINESOFTMAX_H
+#define RABBET_DIALECT_TIR_TRANSFORMS_ONLINESOFTMAX_H
+
+#include "rabbet/Dialect/TIR/IR/Emitter.h"
+
+namespace rabbet::tir {
+
+/// Peaks start finite, so that a score of minus infinity always weighs zero.
+mlir::Value emitFirstPeak(Emitter &e, mlir::Type type);
+
+/// A NaN may be lost here, but reaches the sum through its own weight.
+mlir::Value emitHigher(Emitter &e, mlir::Value score, mlir::Value peak);
+
+mlir::Value emitWeight(Emitter &e, mlir::Value score, mlir::Value peak);
+
+/// `total` is zero if every score was minus infinity, or there was none.
+mlir::Value emitNormalized(Emitter &e, AttentionOp op, mlir::Value sum,
+                           mlir::Value total);
+
+} // namespace rabbet::tir
+
+#endif // RABBET_DIALECT_TIR_TRANSFORMS_ONLINESOFTMAX_H

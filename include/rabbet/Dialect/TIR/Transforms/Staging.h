@@ -1,0 +1,50 @@
+// Moves the work of reading a product's operand into a kernel of its own, which
+// writes a buffer in the order that a back end wants. For weights, that kernel
+// runs at compile time.
+
+#ifndef RABBET_DIALECT_TIR_TRANSFORMS_STAGING_H
+#define RABBET_DIALECT_TIR_TRANSFORMS_STAGING_H
+
+#include "rabbet/Dialect/TIR/IR/Emitter.h"
+
+namespace rabbet::tir {
+
+/// A matmul or a convolution, and every call of its kernel.
+struct ProductSite {
+  KernelOp kernel;
+  mlir::Operation *product;
+  llvm::SmallVector<CallOp> calls;
+
+  mlir::Region &getLhs() const { return product->getRegion(0); }
+  mlir::Region &getRhs() const { return product->getRegion(1); }
+};
+
+/// In the order of their first calls.
+std::vector<ProductSite> findUnpackedProducts(mlir::ModuleOp module);
+
+/// The type that an operand's region yields.
+mlir::Type getYieldedType(mlir::Region &operand);
+
+struct Staging {
+  /// Starts the new kernel's name.
+  llvm::StringRef prefix;
+  mlir::Type elementType;
+  /// Each of these gets an emitter that stands before the product, or before a
+  /// copy of it.
+  llvm::function_ref<Index(Emitter &, mlir::Operation *)> getSize;
+  llvm::function_ref<void(Emitter &, mlir::Operation *, mlir::Value buffer)>
+      fill;
+  /// Makes the product read the buffer.
+  llvm::function_ref<void(Emitter &, mlir::Value buffer)> use;
+};
+
+void stageOperand(ProductSite &site, const Staging &staging,
+                  mlir::SymbolTable &symbols);
+
+/// Replaces the product's `rhs` region.
+void setPacked(ProductSite &site, mlir::Value packed,
+               mlir::DictionaryAttr packing);
+
+} // namespace rabbet::tir
+
+#endif // RABBET_DIALECT_TIR_TRANSFORMS_STAGING_H

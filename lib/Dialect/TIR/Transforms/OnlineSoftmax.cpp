@@ -1,0 +1,35 @@
+#include "rabbet/Dialect/TIR/Transforms/OnlineSoftmax.h"
+
+using namespace mlir;
+using namespace rabbet;
+
+Value tir::emitFirstPeak(Emitter &e, Type type) {
+  return e.number(type, std::numeric_limits<float>::lowest());
+}
+
+Value tir::emitHigher(Emitter &e, Value score, Value peak) {
+  return e.emit<arith::SelectOp>(
+      e.emit<arith::CmpFOp>(arith::CmpFPredicate::OGT, score, peak), score,
+      peak);
+}
+
+Value tir::emitWeight(Emitter &e, Value score, Value peak) {
+  return e.emit<math::ExpOp>(e.emit<arith::SubFOp>(score, peak));
+}
+
+Value tir::emitNormalized(Emitter &e, AttentionOp op, Value sum, Value total) {
+  Value zero = e.number(sum.getType(), 0);
+  Value result = e.emit<arith::MulFOp>(
+      sum, e.emit<arith::DivFOp>(e.number(sum.getType(), 1), total));
+  if (!op.getGuarded())
+    return e.choose(
+        e.equal(e.index(op.getKeys()), 0), sum.getType(), [&] { return zero; },
+        [&] { return result; });
+  auto when = [&](arith::CmpFPredicate predicate, Value then, Value otherwise) {
+    return e.emit<arith::SelectOp>(
+        e.emit<arith::CmpFOp>(predicate, total, zero), then, otherwise);
+  };
+  // Weights of zero still pass on a value that is not finite.
+  return when(arith::CmpFPredicate::OGT, result,
+              when(arith::CmpFPredicate::OEQ, sum, zero));
+}
