@@ -1,5 +1,6 @@
 #include "rabbet/Backend/OpenCL/TargetKind.h"
 
+#include "Schedule/Device.h"
 #include "Support.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Target/MixedPrecision.h"
@@ -9,12 +10,12 @@ using namespace mlir;
 
 namespace rabbet::opencl {
 
-static void addGraphPasses(const Target &, Pipeline &pipeline) {
-  // Neighbouring work-items read neighbouring channels.
-  pipeline.push_back(
-      {.pass = "graph-convert-layout",
-       .options = {{"layouts", "NHWC"}, {"target", kindName.str()}},
-       .level = 2});
+static void addGraphPasses(const Target &target, Pipeline &pipeline) {
+  Device device = cantFail(findDevice(target.get<std::string>("device")));
+  pipeline.push_back({.pass = "graph-convert-layout",
+                      .options = {{"layouts", device.layout.str()},
+                                  {"target", kindName.str()}},
+                      .level = 2});
 }
 
 static void addTIRPasses(const Target &, Pipeline &pipeline) {

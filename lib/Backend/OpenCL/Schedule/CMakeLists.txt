@@ -1,1 +1,14 @@
-rabbet_compiler_sources(PackWeights.cpp Schedule.cpp)
+rabbet_compiler_sources(
+  Attention.cpp
+  DepthwiseConv.cpp
+  Device.cpp
+  Lanes.cpp
+  Loops.cpp
+  Nest.cpp
+  Outline.cpp
+  PackWeights.cpp
+  Product.cpp
+  ProductTiles.cpp
+  Schedule.cpp
+  Tiling.cpp
+  Workgroup.cpp)

@@ -1,13 +1,154 @@
+// Gives each product a right operand in panels, and, where its tiles would
+// otherwise redo work, a left operand that is only loaded.
+
+#include "Tiling.h"
 #include "rabbet/Backend/OpenCL/Passes.h"
+#include "rabbet/Dialect/TIR/Transforms/Panels.h"
+#include "rabbet/Dialect/TIR/Transforms/Staging.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 namespace rabbet::opencl {
 #define GEN_PASS_DEF_PACKWEIGHTS
 #include "rabbet/Backend/OpenCL/Passes.h.inc"
 } // namespace rabbet::opencl
 
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::opencl;
+using tir::PanelShape;
+using tir::ProductSite;
+
+static bool onlyLoads(Region &operand) {
+  return llvm::all_of(operand.front().without_terminator(), [](Operation &op) {
+    return isa<memref::LoadOp, arith::ExtFOp, arith::TruncFOp>(op) ||
+           (op.getNumResults() == 1 && op.getResult(0).getType().isIndex());
+  });
+}
+
+/// Whether a step along the depth does more than load a sum's type.
+static bool hasSlowSteps(Emitter &e, ProductSite &site) {
+  Block &lhs = site.getLhs().front();
+  DenseSet<Value> varying = tir::findDependents(lhs, lhs.getArguments().back());
+  for (Operation &op : lhs.without_terminator())
+    if (!isa<memref::LoadOp, arith::AddIOp, arith::MulIOp>(op) &&
+        varying.contains(op.getResult(0)))
+      return true;
+  if (auto conv = dyn_cast<tir::ConvOp>(site.product))
+    for (size_t axis = 0; axis < conv.getWindow().size(); ++axis)
+      if (mayOverhang(e, conv, axis))
+        return true;
+  return tir::getYieldedType(site.getLhs()) != getSumType(site.product);
+}
+
+static bool shouldStageLhs(Emitter &e, ProductSite &site,
+                           const Device &device) {
+  auto conv = dyn_cast<tir::ConvOp>(site.product);
+  if (conv && isDepthwise(conv))
+    return !onlyLoads(site.getLhs());
+  // A local tile is read once for many columns.
+  if (device.localDepth)
+    return false;
+  return !onlyLoads(site.getLhs()) ||
+         (device.preparesRows && hasSlowSteps(e, site));
+}
+
+/// Those of the left operand, with a convolution's padding.
+static Indices getLhsSizes(Emitter &e, Operation *product) {
+  if (auto matmul = dyn_cast<tir::MatmulOp>(product))
+    return e.indices({matmul.getBatch(), matmul.getRows(), matmul.getDepth()});
+  auto conv = cast<tir::ConvOp>(product);
+  Indices sizes{e.index(conv.getBatch())};
+  for (size_t axis = 0; axis < conv.getWindow().size(); ++axis)
+    sizes.push_back(getReach(e, conv, axis));
+  sizes.push_back(conv.getGroupsAttr().getInt() *
+                  conv.getChannelsAttr().getInt());
+  return sizes;
+}
+
+static Value readPadded(Emitter &e, Operation *product, Indices position,
+                        Type type) {
+  Value isInside;
+  if (auto conv = dyn_cast<tir::ConvOp>(product))
+    for (auto [at, pad, size] :
+         llvm::zip(llvm::drop_begin(position), conv.getPads(),
+                   conv.getInputSizes())) {
+      at = at - e.index(pad);
+      isInside = e.both(isInside, e.within(at, e.index(size)));
+    }
+  auto read = [&] {
+    return e.convertFloat(e.call(product->getRegion(0), position), type);
+  };
+  return e.choose(isInside, type, read, [&] { return e.number(type, 0); });
+}
+
+static void stageLhs(ProductSite &site, const Device &device,
+                     SymbolTable &symbols) {
+  Type type = device.preparesRows ? getSumType(site.product)
+                                  : tir::getYieldedType(site.getLhs());
+  auto getSize = [](Emitter &e, Operation *product) {
+    return tir::product(getLhsSizes(e, product));
+  };
+  auto fill = [&](Emitter &e, Operation *product, Value buffer) {
+    Indices sizes = getLhsSizes(e, product);
+    e.parallel(sizes, [&](Position at) {
+      e.store(readPadded(e, product, Indices(at), type), buffer,
+              linearize(at, sizes));
+    });
+  };
+  auto use = [&](Emitter &e, Value buffer) {
+    Indices sizes = getLhsSizes(e, site.product);
+    if (auto conv = dyn_cast<tir::ConvOp>(site.product)) {
+      conv.getInputSizesMutable().assign(
+          e.values(ArrayRef(sizes).drop_front().drop_back()));
+      conv.getPadsMutable().assign(Values(sizes.size() - 2, e.value(0)));
+    }
+    Block &lhs = site.getLhs().front();
+    lhs.clear();
+    e.setInsertionPointToEnd(&lhs);
+    e.emit<tir::YieldOp>(
+        e.load(buffer, linearize(e.indices(lhs.getArguments()), sizes)));
+  };
+  stageOperand(site, {"stage", type, getSize, fill, use}, symbols);
+}
+
+static void packRhs(ProductSite &site, Packing packing, SymbolTable &symbols) {
+  auto getSize = [&](Emitter &e, Operation *product) {
+    return PanelShape::of(e, product, packing.panel).getSize();
+  };
+  auto fill = [&](Emitter &e, Operation *product, Value packed) {
+    PanelShape::of(e, product, packing.panel).pack(e, product, packed);
+  };
+  auto use = [&](Emitter &e, Value packed) {
+    setPacked(site, packed, packing.getAttr(e.getContext()));
+  };
+  stageOperand(site,
+               {"pack", tir::getYieldedType(site.getRhs()), getSize, fill, use},
+               symbols);
+}
+
+static void prepare(ProductSite &site, const Device &device,
+                    SymbolTable &symbols) {
+  Emitter e(site.product);
+  bool stagesLhs = shouldStageLhs(e, site, device);
+  Packing packing{chooseTiling(e, site.product, device).getPanel(),
+                  stagesLhs && isa<tir::ConvOp>(site.product)};
+  if (stagesLhs)
+    stageLhs(site, device, symbols);
+  packRhs(site, packing, symbols);
+}
+
 namespace {
-struct PackWeightsPass
-    : rabbet::opencl::impl::PackWeightsBase<PackWeightsPass> {
-  void runOnOperation() override {}
+struct PackWeightsPass : opencl::impl::PackWeightsBase<PackWeightsPass> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    for (ProductSite &site : tir::findUnpackedProducts(getOperation())) {
+      if (!isOpenCLKernel(site.kernel))
+        continue;
+      FailureOr<Device> device = describeDevice(site.kernel);
+      if (failed(device))
+        return signalPassFailure();
+      prepare(site, *device, symbols);
+    }
+  }
 };
 } // namespace

@@ -1,4 +1,9 @@
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+// Cuts each kernel into launches. What follows from its sizes alone stays on
+// the host.
+
+#include "Contractions.h"
+#include "Loops.h"
+#include "Outline.h"
 #include "rabbet/Backend/OpenCL/Passes.h"
 
 namespace rabbet::opencl {
@@ -6,8 +11,127 @@ namespace rabbet::opencl {
 #include "rabbet/Backend/OpenCL/Passes.h.inc"
 } // namespace rabbet::opencl
 
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::opencl;
+
+static bool isContraction(Operation *op) {
+  return isa<tir::MatmulOp, tir::ConvOp, tir::AttentionOp>(op);
+}
+
+static void emitProduct(const Product &product, const Device &device) {
+  // Rows that are not known get both forms, unless they cannot be few.
+  Value isFew = product.rows.getKnownDivisor() > device.fewRows
+                    ? product.e.less(0, 0)
+                    : product.e.less(product.rows, device.fewRows + 1);
+  product.e.when(
+      isFew, [&] { emitFewRows(product, device); },
+      [&] {
+        if (device.localDepth)
+          emitLocalTiles(product, device);
+        else
+          emitRegisterTiles(product, device);
+      });
+}
+
+static LogicalResult scheduleProduct(Operation *op, const Device &device) {
+  Emitter e(op);
+  Tiling tiling = chooseTiling(e, op, device);
+  if (!op->hasAttr("packing"))
+    return op->emitOpError("must go through tir-opencl-pack-weights first");
+  if (Packing::of(op).panel != tiling.getPanel())
+    return op->emitOpError("was packed for another device: ")
+           << op->getAttr("packing");
+  auto conv = dyn_cast<tir::ConvOp>(op);
+  if (conv && isDepthwise(conv))
+    emitDepthwiseConv(e, conv, tiling, device);
+  else
+    emitProduct(Product(e, op, tiling), device);
+
+  if (device.hasTextures)
+    op->getParentOp()->walk([&](gpu::LaunchOp launch) {
+      launch->setAttr(texturesAttrName, e.getUnitAttr());
+    });
+  op->erase();
+  return success();
+}
+
+static LogicalResult scheduleBlock(Block &block, const Device &device);
+
+/// Whether `op`, which needs no value from the device, has launches of its own.
+static bool standsAlone(Operation *op) {
+  return isContraction(op) ||
+         (isa<scf::ParallelOp, scf::IfOp>(op) && op->getNumResults() == 0);
+}
+
+static LogicalResult scheduleAlone(Operation *op, const Device &device) {
+  if (auto loop = dyn_cast<scf::ParallelOp>(op)) {
+    scheduleLoop(loop, device);
+  } else if (auto attention = dyn_cast<tir::AttentionOp>(op)) {
+    Emitter e(op);
+    emitAttention(e, attention, device);
+    op->erase();
+  } else if (isContraction(op)) {
+    return scheduleProduct(op, device);
+  } else {
+    for (Region &branch : op->getRegions())
+      if (!branch.empty() && failed(scheduleBlock(branch.front(), device)))
+        return failure();
+  }
+  return success();
+}
+
+/// No value passes between launches, so one lasts until its results' last use.
+static LogicalResult scheduleBlock(Block &block, const Device &device) {
+  SmallVector<SmallVector<Operation *>> runs(1);
+  DenseSet<Operation *> waiting;
+  SmallVector<Operation *> alone;
+  for (Operation &op : block) {
+    bool needsDevice = waiting.contains(&op);
+    if (!needsDevice && op.getNumRegions() == 0 && isMemoryEffectFree(&op))
+      continue;
+    if (waiting.empty() && standsAlone(&op)) {
+      alone.push_back(&op);
+      runs.emplace_back();
+      continue;
+    }
+    if (isContraction(&op))
+      return op.emitOpError("cannot share a launch with the ops around it");
+    runs.back().push_back(&op);
+    waiting.erase(&op);
+    for (Operation *user : op.getUsers())
+      waiting.insert(block.findAncestorOpInBlock(*user));
+  }
+  for (ArrayRef<Operation *> run : runs)
+    if (!run.empty())
+      scheduleInOrder(run, device);
+  return success(llvm::all_of(alone, [&](Operation *op) {
+    return succeeded(scheduleAlone(op, device));
+  }));
+}
+
 namespace {
-struct SchedulePass : rabbet::opencl::impl::ScheduleBase<SchedulePass> {
-  void runOnOperation() override {}
+struct SchedulePass : opencl::impl::ScheduleBase<SchedulePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto kernels =
+        llvm::filter_to_vector(module.getOps<tir::KernelOp>(), isOpenCLKernel);
+    if (kernels.empty())
+      return markAllAnalysesPreserved();
+
+    OpBuilder builder(module.getContext());
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                    builder.getUnitAttr());
+    auto container =
+        gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
+    SymbolTable(module).insert(container);
+    SymbolTable functions(container);
+    for (tir::KernelOp kernel : kernels) {
+      FailureOr<Device> device = describeDevice(kernel);
+      if (failed(device) || failed(scheduleBlock(*kernel.getBody(), *device)))
+        return signalPassFailure();
+      outlineLaunches(kernel, functions);
+    }
+  }
 };
 } // namespace

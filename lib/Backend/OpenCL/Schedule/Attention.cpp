@@ -1,0 +1,264 @@
+// Attention without a score matrix. A workgroup takes a block of queries, and
+// the keys go by in blocks; what has been summed is rescaled whenever a block
+// raises the maximum. Lanes run across queries, so the softmax combines whole
+// vectors. Every array in local memory has a row of the block's queries.
+
+#include "Contractions.h"
+#include "rabbet/Dialect/TIR/Transforms/OnlineSoftmax.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::opencl;
+
+/// The keys, or the columns of the values, in an item's tile.
+static constexpr int64_t tileRows = 4;
+
+/// Deeper queries are read where they lie, and wider values are split among
+/// groups, so that one vector of queries always fits local memory.
+static constexpr int64_t maxLocalDepth = 128;
+static constexpr int64_t maxColumns = 128;
+
+namespace {
+class Attention {
+public:
+  Attention(Emitter &e, tir::AttentionOp op, const Device &device)
+      : e(e), op(op), device(device), queries(e.index(op.getQueries())),
+        keys(e.index(op.getKeys())), depth(e.index(op.getDepth())),
+        valueDepth(e.index(op.getValueDepth())),
+        lanes(getCoveringWidth(queries, device.queryLanes)),
+        type(getLanesType(e.getF32Type(), lanes)),
+        blockQueries(getCoveringWidth(queries, device.blockQueries)),
+        blockColumns(
+            std::max(getCoveringWidth(valueDepth, maxColumns), tileRows)) {
+    if (depth.getConstant().value_or(INT64_MAX) <= maxLocalDepth)
+      localDepth = *depth.getConstant();
+    int64_t rows =
+        localDepth + device.blockKeys + getKeyTiles() + blockColumns + 3;
+    while (blockQueries > lanes &&
+           rows * blockQueries * int64_t{sizeof(float)} > device.localBytes)
+      blockQueries /= 2;
+  }
+
+  void emit() {
+    launchGroups(e,
+                 {e.index(op.getBatch()), ceilDiv(queries, blockQueries),
+                  ceilDiv(valueDepth, blockColumns)},
+                 getCoveringWidth(blockQueries / lanes * getKeyTiles(),
+                                  device.groupItems),
+                 [&](const Workgroup &workgroup, Position at) {
+                   group = workgroup;
+                   head = at[0];
+                   firstQuery = at[1] * blockQueries;
+                   firstColumn = at[2] * blockColumns;
+                   emitGroup();
+                 });
+  }
+
+private:
+  int64_t getKeyTiles() const { return device.blockKeys / tileRows; }
+  Index getColumns() const {
+    return countLanes(firstColumn, valueDepth, blockColumns);
+  }
+
+  Value allocate(int64_t rows) {
+    return group.allocate(e.getF32Type(), rows * blockQueries);
+  }
+  Value load(Value array, Index row, Index query) {
+    return loadLanes(e, array, row * blockQueries + query, lanes);
+  }
+  void store(Value value, Value array, Index row, Index query) {
+    storeLanes(e, value, array, row * blockQueries + query);
+  }
+
+  Lanes getQueryLanes(Index query) const {
+    return {1, lanes, countLanes(firstQuery + query, queries, lanes)};
+  }
+
+  /// Shares out `count` tasks for each vector of queries, and waits for all.
+  void forEachVector(Index count, function_ref<void(Index, Index)> body) {
+    group.forEach(e, {count, blockQueries / lanes}, [&](Position at) {
+      Index query = at[1] * lanes;
+      Value exists = blockQueries == lanes ? Value()
+                                           : isBelow(e, firstQuery + query,
+                                                     queries, blockQueries);
+      e.when(exists, [&] { body(at[0], query); });
+    });
+    group.barrier(e);
+  }
+
+  void emitGroup() {
+    start();
+    e.loop(0, keys, device.blockKeys, [&](Index firstKey) {
+      Index count = countLanes(firstKey, keys, device.blockKeys);
+      Index tiles = ceilDiv(count, tileRows);
+      forEachVector(tiles, [&](Index tile, Index query) {
+        emitScores(firstKey, tile, countLanes(tile * tileRows, count, tileRows),
+                   query);
+      });
+      forEachVector(tiles, [&](Index tile, Index query) {
+        emitWeights(tiles, tile, countLanes(tile * tileRows, count, tileRows),
+                    query);
+      });
+      forEachVector(ceilDiv(getColumns(), tileRows),
+                    [&](Index tile, Index query) {
+                      emitSums(firstKey, count, tile * tileRows, query);
+                    });
+    });
+    finish();
+  }
+
+  void start() {
+    scores = allocate(device.blockKeys);
+    tilePeaks = allocate(getKeyTiles());
+    sums = allocate(blockColumns);
+    peaks = allocate(1);
+    totals = allocate(1);
+    rescales = allocate(1);
+    if (localDepth) {
+      localQueries = allocate(localDepth);
+      group.forEach(e, {blockQueries, localDepth}, [&](Position at) {
+        Index query = min(firstQuery + at[0], queries - 1);
+        e.store(callOnLanes(e, op.getQuery(), {head, query, at[1]}, {2, 1}),
+                localQueries, at[1] * blockQueries + at[0]);
+      });
+    }
+    forEachVector(blockColumns, [&](Index column, Index query) {
+      store(e.number(type, 0), sums, column, query);
+      e.when(e.equal(column, 0), [&] {
+        store(emitFirstPeak(e, type), peaks, 0, query);
+        store(e.number(type, 0), totals, 0, query);
+      });
+    });
+  }
+
+  Value readQueries(Index k, Index query) {
+    if (localQueries)
+      return load(localQueries, k, query);
+    return callOnLanes(e, op.getQuery(), {head, firstQuery + query, k},
+                       getQueryLanes(query));
+  }
+
+  /// The highest of `peak` and `count` rows of `array`.
+  Value findPeak(Value peak, Value array, Index first, Index count,
+                 Index query) {
+    return e.loop(0, count, 1, peak, [&](Index row, ValueRange best) -> Values {
+      return {emitHigher(e, load(array, first + row, query), best[0])};
+    })[0];
+  }
+
+  /// Scores a tile of `count` keys, and notes the peak with them.
+  void emitScores(Index firstKey, Index tile, Index count, Index query) {
+    Index first = tile * tileRows;
+    int64_t width = getDividingWidth(depth, device.depthLanes);
+    auto addSteps = [&](Index k, ValueRange before) {
+      auto key = [&](int64_t row) {
+        Index at = firstKey + first + min(row, count - 1);
+        return callOnLanes(e, op.getKey(), {head, at, k}, {2, width});
+      };
+      return addOuterProducts(
+          e, before, tileRows, width, key,
+          [&](int64_t step, int64_t) { return readQueries(k + step, query); });
+    };
+    Values dots =
+        e.loop(0, depth, width, Values(tileRows, e.number(type, 0)), addSteps);
+    forEachRow(e, dots, 1, count, [&](Index row, ValueRange dot) {
+      Value score = callOnLanes(
+          e, op.getScore(), {head, firstQuery + query, firstKey + first + row},
+          getQueryLanes(query), dot[0]);
+      store(score, scores, first + row, query);
+    });
+    store(findPeak(load(peaks, 0, query), scores, first, count, query),
+          tilePeaks, tile, query);
+  }
+
+  /// Turns a tile's scores into weights. The first tile moves the peak.
+  void emitWeights(Index tiles, Index tile, Index count, Index query) {
+    Value peak = findPeak(emitFirstPeak(e, type), tilePeaks, 0, tiles, query);
+    e.loop(count, [&](Index row) {
+      Index key = tile * tileRows + row;
+      store(emitWeight(e, load(scores, key, query), peak), scores, key, query);
+    });
+    e.when(e.equal(tile, 0), [&] {
+      store(emitWeight(e, load(peaks, 0, query), peak), rescales, 0, query);
+      store(peak, peaks, 0, query);
+    });
+  }
+
+  /// A key's values in a tile's columns. Those past the end repeat the last.
+  Values readValues(Index key, Index column) {
+    int64_t width =
+        getDividingWidth(valueDepth, std::min(device.depthLanes, tileRows));
+    bool isWhole = valueDepth.getKnownDivisor() % tileRows == 0;
+    Values values;
+    for (int64_t next = 0; next < tileRows; next += width) {
+      Index at = firstColumn + column + next;
+      Value read = callOnLanes(
+          e, op.getValue(),
+          {head, key, isWhole ? at : min(at, valueDepth - width)}, {2, width});
+      for (int64_t lane = 0; lane < width; ++lane)
+        values.push_back(getLane(e, read, lane));
+    }
+    return values;
+  }
+
+  /// Adds a block to a tile of the sums. The first tile keeps the totals.
+  void emitSums(Index firstKey, Index count, Index column, Index query) {
+    auto addKey = [&](Index key, ValueRange before) {
+      Value weights = load(scores, key, query);
+      Values after;
+      for (auto [sum, value] :
+           llvm::zip(before, readValues(firstKey + key, column)))
+        after.push_back(addProduct(e, sum, value, weights));
+      after.push_back(e.emit<arith::AddFOp>(before.back(), weights));
+      return after;
+    };
+    Values added =
+        e.loop(0, count, 1, Values(tileRows + 1, e.number(type, 0)), addKey);
+    Value rescale = load(rescales, 0, query);
+    auto update = [&](Value array, Index row, Value term) {
+      store(addProduct(e, term, rescale, load(array, row, query)), array, row,
+            query);
+    };
+    for (int64_t row = 0; row < tileRows; ++row)
+      update(sums, column + row, added[row]);
+    e.when(e.equal(column, 0), [&] { update(totals, 0, added.back()); });
+  }
+
+  /// Lanes turn to run along the columns, as results lie in memory.
+  void finish() {
+    int64_t width =
+        getDividingWidth(valueDepth, std::min(device.lanes, blockColumns));
+    Index count = countLanes(firstQuery, queries, blockQueries);
+    group.forEach(e, {count, getColumns() / width}, [&](Position at) {
+      Index column = at[1] * width;
+      Values scalars;
+      for (int64_t lane = 0; lane < width; ++lane)
+        scalars.push_back(e.load(sums, (column + lane) * blockQueries + at[0]));
+      Value total = splat(e, e.load(totals, at[0]), width);
+      callOnLanes(e, op.getEpilogue(),
+                  {head, firstQuery + at[0], firstColumn + column}, {2, width},
+                  emitNormalized(e, op, joinLanes(e, scalars), total));
+    });
+  }
+
+  Emitter &e;
+  tir::AttentionOp op;
+  const Device &device;
+  Index queries, keys, depth, valueDepth;
+  int64_t lanes;
+  Type type;
+  int64_t blockQueries, blockColumns;
+  /// The depth if the queries are copied to local memory, or else zero.
+  int64_t localDepth = 0;
+
+  /// Of the group being emitted.
+  Workgroup group;
+  Index head, firstQuery, firstColumn;
+  Value localQueries, scores, tilePeaks, sums, peaks, totals, rescales;
+};
+} // namespace
+
+void opencl::emitAttention(Emitter &e, tir::AttentionOp op,
+                           const Device &device) {
+  Attention(e, op, device).emit();
+}

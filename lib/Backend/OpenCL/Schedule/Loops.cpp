@@ -1,0 +1,163 @@
+// A parallel loop gives each item a step. If it holds long parallel loops of
+// its own, as norms and softmax do, each step gets a workgroup: all its items
+// run the code between those loops, so they agree on every value and every
+// branch, and they share the loops.
+
+#include "Loops.h"
+
+#include "Nest.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::opencl;
+
+/// The parallel loops and stores in `root` that no other such loop holds.
+static SmallVector<Operation *> findStatements(Operation *root) {
+  SmallVector<Operation *> statements;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op == root || !isa<scf::ParallelOp, memref::StoreOp>(op))
+      return WalkResult::advance();
+    statements.push_back(op);
+    return WalkResult::skip();
+  });
+  return statements;
+}
+
+static bool stores(Operation *op) {
+  return op->walk([](memref::StoreOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+/// Whether `op` must run in just one item, and is not known to.
+static bool isPrivate(Operation *op) {
+  if (isa<scf::ParallelOp>(op))
+    return op->getNumResults() != 0 && stores(op);
+  return op->getNumRegions() == 0 && !isMemoryEffectFree(op) &&
+         !isa<memref::LoadOp, memref::StoreOp, tir::CheckOp>(op);
+}
+
+/// The items that should share the parallel loops in `op`, and itself if it is
+/// one and `isShared`.
+static int64_t countSharers(Operation *op, bool isShared,
+                            const Device &device) {
+  int64_t longest = 1;
+  op->walk([&](scf::ParallelOp loop) {
+    if (loop == op && !isShared)
+      return;
+    int64_t points = 1;
+    for (Value bound : loop.getUpperBound())
+      points = std::min<int64_t>(
+          points *
+              std::min<int64_t>(getConstantIntValue(bound).value_or(INT32_MAX),
+                                INT32_MAX),
+          INT32_MAX);
+    longest = std::max(longest, points);
+  });
+  int64_t items = getCoveringWidth(longest / device.lanes, device.groupItems);
+  // A smaller group would leave most of a wave idle.
+  return items * 4 < device.groupItems ? 1 : items;
+}
+
+static bool hasPrivatePart(Operation *op) {
+  return op
+      ->walk([](Operation *inner) {
+        return isPrivate(inner) ? WalkResult::interrupt()
+                                : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// Lowers `loop` for `group`, and the loops in it for one item.
+static void lowerLoop(scf::ParallelOp loop, const Workgroup &group,
+                      const Device &device) {
+  for (Operation *statement : findStatements(loop))
+    if (auto inner = dyn_cast<scf::ParallelOp>(statement))
+      lowerLoop(inner, Workgroup(), device);
+  Emitter e(loop);
+  loop.replaceAllUsesWith(Nest(e, loop, device.lanes).emitShared(group));
+  loop.erase();
+}
+
+static bool readsWhatItWrites(Operation *op) {
+  DenseSet<Value> written;
+  op->walk([&](memref::StoreOp store) { written.insert(store.getMemRef()); });
+  return op
+      ->walk([&](memref::LoadOp load) {
+        return WalkResult(failure(written.contains(load.getMemRef())));
+      })
+      .wasInterrupted();
+}
+
+/// Makes the scalar code in `launch` fit for all the items of `group` to run.
+static void shareAmongItems(gpu::LaunchOp launch, const Workgroup &group,
+                            const Device &device) {
+  SmallVector<Operation *> statements = findStatements(launch);
+  bool readsOwn = readsWhatItWrites(launch);
+  bool hasManyWriters = llvm::count_if(statements, stores) > 1;
+  for (Operation *op : statements) {
+    if (stores(op)) {
+      Emitter e(op);
+      if (readsOwn)
+        group.barrier(e);
+      e.setInsertionPointAfter(op);
+      if (readsOwn || hasManyWriters || op->getParentOp() != launch)
+        group.barrier(e);
+    }
+    if (auto loop = dyn_cast<scf::ParallelOp>(op)) {
+      lowerLoop(loop, group, device);
+    } else if (group.getSize() > 1) {
+      Emitter e(op);
+      e.when(e.equal(group.getItem(e), 0), [&] { e.clone(*op); });
+      op->erase();
+    }
+  }
+}
+
+/// Launches a group of `items` for each position, which `body` fills with
+/// scalar code.
+static void launchShared(Emitter &e, const Device &device, Position extents,
+                         int64_t items, function_ref<void(Position)> body) {
+  gpu::LaunchOp launch;
+  auto fill = [&](Position position) {
+    Operation *parent = e.getBlock()->getParentOp();
+    launch = isa<gpu::LaunchOp>(parent)
+                 ? cast<gpu::LaunchOp>(parent)
+                 : parent->getParentOfType<gpu::LaunchOp>();
+    body(position);
+  };
+  if (items == 1 && !extents.empty())
+    launchItems(e, device, extents, fill);
+  else
+    launchGroups(e, extents, items,
+                 [&](const Workgroup &, Position at) { fill(at); });
+  if (launch)
+    shareAmongItems(launch, {launch, items}, device);
+}
+
+void opencl::scheduleLoop(scf::ParallelOp loop, const Device &device) {
+  int64_t items = hasPrivatePart(loop) ? 1 : countSharers(loop, false, device);
+  // The lanes belong to the innermost loops.
+  bool hasInner =
+      llvm::any_of(findStatements(loop), llvm::IsaPred<scf::ParallelOp>);
+  Emitter e(loop);
+  Nest nest(e, loop, hasInner ? 1 : device.lanes);
+  launchShared(e, device, nest.getSteps(), items,
+               [&](Position step) { nest.emitStep(step); });
+  loop.erase();
+}
+
+void opencl::scheduleInOrder(ArrayRef<Operation *> ops, const Device &device) {
+  int64_t items = 1;
+  if (llvm::none_of(ops, hasPrivatePart))
+    for (Operation *op : ops)
+      items = std::max(items, countSharers(op, true, device));
+  Emitter e(ops.back());
+  launchShared(e, device, {}, items, [&](Position) {
+    IRMapping mapping;
+    for (Operation *op : ops)
+      e.clone(*op, mapping);
+  });
+  for (Operation *op : llvm::reverse(ops))
+    op->erase();
+}

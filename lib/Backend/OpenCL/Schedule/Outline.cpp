@@ -1,0 +1,73 @@
+#include "Outline.h"
+
+#include "mlir/Dialect/GPU/Utils/GPUUtils.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace rabbet;
+
+static void eraseDeadOps(Region &region) {
+  region.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+static Value recompute(OpBuilder &builder, Value value, IRMapping &copies) {
+  Operation *op = value.getDefiningOp();
+  if (op && !copies.contains(value)) {
+    for (Value operand : op->getOperands())
+      recompute(builder, operand, copies);
+    builder.clone(*op, copies);
+  }
+  return copies.lookupOrDefault(value);
+}
+
+/// Drivers then see the constants, and what divides each size.
+static void sinkArithmetic(gpu::LaunchOp launch) {
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(launch.getBody(), captured);
+  auto builder = OpBuilder::atBlockBegin(&launch.getBody().front());
+  IRMapping copies;
+  for (Value value : captured)
+    replaceAllUsesInRegionWith(value, recompute(builder, value, copies),
+                               launch.getBody());
+}
+
+static void outline(gpu::LaunchOp launch, tir::KernelOp kernel,
+                    SymbolTable &functions) {
+  eraseDeadOps(launch.getBody());
+  sinkArithmetic(launch);
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(launch.getBody(), captured);
+  SmallVector<Value> operands;
+  for (Value argument : kernel.getArguments())
+    if (captured.contains(argument))
+      operands.push_back(argument);
+
+  gpu::GPUFuncOp function =
+      outlineKernelFunc(launch, kernel.getSymName(), operands);
+  if (Attribute textures = launch->getAttr(opencl::texturesAttrName))
+    function->setAttr(opencl::texturesAttrName, textures);
+  functions.insert(function);
+  IRRewriter rewriter(launch);
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, function);
+  eraseDeadOps(function.getBody());
+
+  rewriter.setInsertionPoint(launch);
+  rewriter.replaceOpWithNewOp<gpu::LaunchFuncOp>(
+      launch, function, launch.getGridSizeOperandValues(),
+      launch.getBlockSizeOperandValues(), Value(), operands);
+}
+
+void opencl::outlineLaunches(tir::KernelOp kernel, SymbolTable &functions) {
+  kernel.walk(
+      [&](gpu::LaunchOp launch) { outline(launch, kernel, functions); });
+  eraseDeadOps(kernel.getRegion());
+}

@@ -1,0 +1,262 @@
+// The three forms of a matmul or a convolution. In each, an item keeps a tile
+// of sums in registers, and applies the epilogue to them there.
+
+#include "Contractions.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::opencl;
+
+namespace {
+/// An item's tile, whose operands it reads where they lie.
+struct RegisterTile {
+  /// Rows past the end repeat the last, so that the loops need no test.
+  RegisterTile(const Product &product, const Device &device, Index matrix,
+               Index firstRow, Index panel)
+      : product(product), e(product.e), matrix(matrix), panel(panel),
+        width(getDividingWidth(product.shape.depthSizes.back(),
+                               device.depthLanes)) {
+    int64_t height = product.tiling.rows;
+    bool isWhole = product.rows.getKnownDivisor() % height == 0;
+    for (int64_t row = 0; row < height; ++row)
+      starts.push_back(product.locateRow(
+          matrix, isWhole || row == 0 ? firstRow + row
+                                      : min(firstRow + row, product.rows - 1)));
+  }
+
+  Values addSteps(Values sums, Position at) const {
+    Index k = linearize(at, product.shape.depthSizes);
+    return addOuterProducts(
+        e, std::move(sums), std::ssize(starts), width,
+        [&](int64_t row) { return product.readLeft(starts[row], at, width); },
+        [&](int64_t step, int64_t vector) {
+          return product.readRight(matrix, panel, k + step, vector);
+        });
+  }
+
+  /// Goes through the axes of the depth that `outer` has yet to fix.
+  Values accumulate(Values sums, Position outer) const {
+    Position sizes = product.shape.depthSizes;
+    Indices at(outer);
+    at.emplace_back();
+    Index size = sizes[outer.size()];
+    bool isLast = at.size() == sizes.size();
+    // The three channels of an image are too few for a loop.
+    if (isLast && size == 3) {
+      for (int64_t channel : {0, 1, 2}) {
+        at.back() = channel;
+        sums = addSteps(sums, at);
+      }
+      return sums;
+    }
+    return e.loop(
+        0, size, isLast ? width : 1, sums, [&](Index along, ValueRange before) {
+          at.back() = along;
+          return isLast ? addSteps(before, at) : accumulate(before, at);
+        });
+  }
+
+  const Product &product;
+  Emitter &e;
+  Index matrix, panel;
+  /// How much of the depth one load of a row takes.
+  int64_t width;
+  SmallVector<Indices> starts;
+};
+} // namespace
+
+void opencl::emitRegisterTiles(const Product &product, const Device &device) {
+  Emitter &e = product.e;
+  const Tiling &tiling = product.tiling;
+  std::optional<int64_t> rightSize =
+      (product.shape.getPanels() * product.shape.getPanelSize()).getConstant();
+  int64_t bits = getElementTypeOrSelf(product.packed).getIntOrFloatBitWidth();
+  bool sharesRows = rightSize && *rightSize <= device.cacheBytes * 8 / bits;
+
+  Indices extents{product.shape.batch, ceilDiv(product.rows, tiling.rows),
+                  product.shape.getPanels()};
+  if (!sharesRows)
+    std::swap(extents[1], extents[2]);
+  launchItems(e, device, extents, [&](Position at) {
+    Index firstRow = at[sharesRows ? 1 : 2] * tiling.rows;
+    Index panel = at[sharesRows ? 2 : 1];
+    Values sums =
+        RegisterTile(product, device, at[0], firstRow, panel)
+            .accumulate(product.getZeroSums(tiling.rows * tiling.vectors), {});
+    forEachRow(e, sums, tiling.vectors,
+               countLanes(firstRow, product.rows, tiling.rows),
+               [&](Index row, ValueRange vectors) {
+                 product.finishRow(at[0], firstRow + row,
+                                   panel * product.shape.panel, tiling.lanes,
+                                   vectors);
+               });
+  });
+}
+
+namespace {
+/// A workgroup's tile. The rows and vectors of its items are interleaved, so
+/// that neighbouring items read different banks of local memory.
+class LocalTile {
+public:
+  LocalTile(const Product &product, const Device &device,
+            const Workgroup &group, Position at)
+      : product(product), e(product.e), tiling(product.tiling), group(group),
+        height(tiling.groupRows * tiling.rows), steps(device.depthLanes),
+        block(std::max(getCoveringWidth(product.depth, device.localDepth),
+                       steps)),
+        pitch(block + steps), matrix(at[0]), firstRow(at[1] * height),
+        panel(at[2]), lefts(group.allocate(product.sumType, height * pitch)),
+        rights(group.allocate(product.sumType, block * tiling.getPanel())) {}
+
+  void emit() {
+    Index itemRow = group.getItem(e) / tiling.groupColumns;
+    Index itemVector = group.getItem(e) % tiling.groupColumns;
+    Values sums = e.loop(0, product.depth, block,
+                         product.getZeroSums(tiling.rows * tiling.vectors),
+                         [&](Index first, ValueRange before) {
+                           copyLeft(first);
+                           copyRight(first);
+                           group.barrier(e);
+                           Values after = multiply(before, itemRow, itemVector);
+                           group.barrier(e);
+                           return after;
+                         });
+    forEachRow(e, sums, tiling.vectors, tiling.rows,
+               [&](Index own, ValueRange vectors) {
+                 Index row = firstRow + own * tiling.groupRows + itemRow;
+                 e.when(isBelow(e, row, product.rows, height), [&] {
+                   product.finishRow(
+                       matrix, row,
+                       panel * tiling.getPanel() + itemVector * tiling.lanes,
+                       tiling.groupColumns * tiling.lanes, vectors);
+                 });
+               });
+  }
+
+private:
+  /// Both operands are zero past the end of the depth.
+  Value readIf(Value exists, int64_t width, function_ref<Value()> read) {
+    Type type = getLanesType(product.sumType, width);
+    return e.choose(exists, type, read, [&] { return e.number(type, 0); });
+  }
+
+  void copyLeft(Index first) {
+    Position sizes = product.shape.depthSizes;
+    int64_t width = getDividingWidth(sizes.back(), steps);
+    group.forEach(e, {height, block / width}, [&](Position at) {
+      Index row = firstRow + at[0];
+      Index k = first + at[1] * width;
+      Value exists = e.both(isBelow(e, row, product.rows, height),
+                            isBelow(e, k, product.depth, block));
+      Value lanes = readIf(exists, width, [&] {
+        return product.readLeft(product.locateRow(matrix, row),
+                                delinearize(k, sizes), width);
+      });
+      storeLanes(e, lanes, lefts, at[0] * pitch + at[1] * width);
+    });
+  }
+
+  void copyRight(Index first) {
+    group.forEach(
+        e, {block, tiling.getPanel() / tiling.lanes}, [&](Position at) {
+          Index k = first + at[0];
+          Value lanes =
+              readIf(isBelow(e, k, product.depth, block), tiling.lanes, [&] {
+                return product.readRight(matrix, panel, k, at[1]);
+              });
+          storeLanes(e, lanes, rights,
+                     at[0] * tiling.getPanel() + at[1] * tiling.lanes);
+        });
+  }
+
+  Values multiply(ValueRange sums, Index itemRow, Index itemVector) {
+    return e.loop(0, block, steps, sums, [&](Index k, ValueRange before) {
+      auto left = [&](int64_t row) {
+        return loadLanes(e, lefts,
+                         (itemRow + row * tiling.groupRows) * pitch + k, steps);
+      };
+      auto right = [&](int64_t step, int64_t vector) {
+        Index column =
+            (itemVector + vector * tiling.groupColumns) * tiling.lanes;
+        return loadLanes(e, rights, (k + step) * tiling.getPanel() + column,
+                         tiling.lanes);
+      };
+      return addOuterProducts(e, before, tiling.rows, steps, left, right);
+    });
+  }
+
+  const Product &product;
+  Emitter &e;
+  const Tiling &tiling;
+  const Workgroup &group;
+  int64_t height;
+  /// How much of the depth is in one load of a row, and in local memory.
+  int64_t steps, block;
+  /// Of the rows in local memory; the gap moves each to other banks.
+  int64_t pitch;
+  Index matrix, firstRow, panel;
+  Value lefts, rights;
+};
+} // namespace
+
+void opencl::emitLocalTiles(const Product &product, const Device &device) {
+  const Tiling &tiling = product.tiling;
+  launchGroups(product.e,
+               {product.shape.batch,
+                ceilDiv(product.rows, tiling.groupRows * tiling.rows),
+                product.shape.getPanels()},
+               tiling.groupRows * tiling.groupColumns,
+               [&](const Workgroup &group, Position at) {
+                 LocalTile(product, device, group, at).emit();
+               });
+}
+
+void opencl::emitFewRows(const Product &product, const Device &device) {
+  Emitter &e = product.e;
+  int64_t lanes = product.tiling.lanes;
+  int64_t panelVectors = product.shape.panel / lanes;
+  // Four neighbouring items read one cache line.
+  int64_t vectors = getDividingWidth(panelVectors, 4);
+  int64_t width =
+      getDividingWidth(product.shape.depthSizes.back(), device.depthLanes);
+  int64_t strands =
+      getCoveringWidth(product.depth / width, device.groupItems / vectors);
+
+  auto body = [&](const Workgroup &group, Position at) {
+    Index matrix = at[0], panel = at[1], row = at[3];
+    Index item = group.getItem(e);
+    Index vector = at[2] * vectors + item % vectors;
+    Indices start = product.locateRow(matrix, row);
+    auto addSteps = [&](Index k, ValueRange before) {
+      auto left = [&](int64_t) {
+        return product.readLeft(start, delinearize(k, product.shape.depthSizes),
+                                width);
+      };
+      auto right = [&](int64_t step, int64_t) {
+        return product.readRight(matrix, panel, k + step, vector);
+      };
+      return addOuterProducts(e, before, 1, width, left, right);
+    };
+    Values sum = e.loop(item / vectors * width, product.depth, strands * width,
+                        product.getZeroSums(1), addSteps);
+
+    Value parts = group.allocate(product.sumType, group.getSize() * lanes);
+    storeLanes(e, sum[0], parts, item * lanes);
+    group.barrier(e);
+    e.when(e.less(item, vectors), [&] {
+      Values total = e.loop(
+          1, strands, 1, sum, [&](Index strand, ValueRange before) -> Values {
+            Index offset = (strand * vectors + item) * lanes;
+            return {e.emit<arith::AddFOp>(before[0],
+                                          loadLanes(e, parts, offset, lanes))};
+          });
+      product.finishRow(matrix, row,
+                        panel * product.shape.panel + vector * lanes, 0, total);
+    });
+  };
+  launchGroups(e,
+               {product.shape.batch, product.shape.getPanels(),
+                panelVectors / vectors, product.rows},
+               strands * vectors, body);
+}
