@@ -1,29 +1,15 @@
 #include "TargetMachine.h"
 
+#include "../LLVMTargets.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/TargetSelect.h"
-
-#include <mutex>
 
 using namespace mlir;
 
-/// lld registers all of these when it first runs, which would race with a
-/// thread that is looking a target up.
-static void registerTargets() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-    llvm::InitializeAllAsmParsers();
-  });
-}
-
 llvm::Expected<const llvm::Target *>
 rabbet::cpu::lookupBackend(const llvm::Triple &triple) {
-  registerTargets();
+  registerLLVMTargets();
   std::string error;
   const llvm::Target *backend =
       llvm::TargetRegistry::lookupTarget(triple, error);

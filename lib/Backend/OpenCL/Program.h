@@ -37,6 +37,9 @@ struct Argument {
   };
   Kind kind = Kind::Size;
 
+  bool isTexture() const {
+    return kind == Kind::FloatTexture || kind == Kind::HalfTexture;
+  }
   auto fields() { return std::tie(kind); }
 };
 
@@ -83,7 +86,7 @@ struct Program {
   /// `cl_khr_fp64`, for which there is no substitute.
   bool needsDoubles = false;
   /// No side of a texture is longer than this, whatever the device allows.
-  int64_t maxTextureSide = 0;
+  int64_t maxTextureSide = 16384;
 
   auto fields() {
     return std::tie(kernels, messages, codes, needsDoubles, maxTextureSide);

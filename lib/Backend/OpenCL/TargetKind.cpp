@@ -1,8 +1,10 @@
 #include "rabbet/Backend/OpenCL/TargetKind.h"
 
+#include "Emit/Listings.h"
 #include "Schedule/Device.h"
 #include "Support.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Support/Errors.h"
 #include "rabbet/Target/MixedPrecision.h"
 #include "rabbet/Target/Target.h"
 
@@ -27,6 +29,12 @@ static void addCodePasses(const Target &, Pipeline &pipeline) {
     pipeline.push_back({.pass = pass, .essential = true});
 }
 
+static llvm::Error resolve(Target &target) {
+  if (target.get<int64_t>("texture-limit") < 0)
+    return makeError("opencl's texture-limit must not be negative");
+  return llvm::Error::success();
+}
+
 TargetKind getTargetKind() {
   TargetKind kind{
       .name = kindName.str(),
@@ -35,7 +43,14 @@ TargetKind getTargetKind() {
       .options = {{"device",
                    std::string("generic"),
                    "the sort of device that the schedules are made for",
-                   {"generic", "adreno", "cpu"}}},
+                   {"generic", "adreno", "cpu"}},
+                  {.name = "texture-limit",
+                   .defaultValue = Program().maxTextureSide,
+                   .help =
+                       "the longest side of a texture; a tensor that needs "
+                       "more, or more than the device has, is read as a buffer",
+                   .isShownAtDefault = false}},
+      .resolve = resolve,
       .hooks = {{Hook::Graph, addGraphPasses},
                 {Hook::TIR, addTIRPasses},
                 {Hook::TIRToCode, addCodePasses}},
@@ -47,6 +62,9 @@ TargetKind getTargetKind() {
               [](Operation *op) {
                 return !isa<graph::ReshapeOp>(op) && op->getNumOperands() != 0;
               }}};
+  using std::placeholders::_1;
+  kind.listings = {{"opencl", std::bind(listModule, _1, listSource)},
+                   {"spirv", std::bind(listModule, _1, listSpirv)}};
   addMixedPrecision(kind);
   return kind;
 }

@@ -1,1 +1,13 @@
-rabbet_compiler_sources(Emit.cpp)
+rabbet_compiler_sources(
+  Arithmetic.cpp
+  Builder.cpp
+  Emit.cpp
+  Expression.cpp
+  Indices.cpp
+  Legalize.cpp
+  Listings.cpp
+  NarrowFloats.cpp
+  Source.cpp
+  Spirv.cpp
+  Textures.cpp
+  Vectors.cpp)
