@@ -24,6 +24,8 @@ OPENCL = ["--target", "opencl, llvm"]
 LIBRARIES = {"intel": opencl.INTEL, "pocl": opencl.POCL, "oclgrind": opencl.OCLGRIND}
 DRIVERS = ["intel", "pocl"] if platform.machine() == "x86_64" else ["pocl"]
 
+FLOAT16_CAPABILITY = struct.pack("<HHI", 17, 2, 9)
+
 
 def on_drivers(*names):
     """Runs a test that takes `driver` on these drivers alone."""
@@ -64,6 +66,8 @@ def assert_valid_spirv(artifact):
     modules = spirv_modules(artifact)
     assert modules, "the artifact has no device code"
     for module in modules:
-        command = ["spirv-val", "--target-env", "opencl2.2", "-"]
+        # spirv-val's OpenCL has no cl_khr_fp16, which the last module must do without.
+        has_halves = FLOAT16_CAPABILITY in module[:200] and module is not modules[-1]
+        command = ["spirv-val", "--target-env", "spv1.2" if has_halves else "opencl2.2", "-"]
         done = subprocess.run(command, input=module, capture_output=True, check=False)
         assert done.returncode == 0, done.stderr.decode()
