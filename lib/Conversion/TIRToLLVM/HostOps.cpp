@@ -25,7 +25,9 @@ public:
 
 private:
   void record(Operation *call, StringRef callee, ValueRange inputs);
-  void record(tir::CompiledRegionOp region);
+  PlacedRegion recordBlob(StringRef name, StringRef howToGet,
+                          ElementsAttr blob);
+  void lowerOnDevice(lowering::Builder &b, Operation *op, StringAttr device);
   void beginStep(lowering::Builder &b, Operation *call, Value flops);
   int64_t place(ElementsAttr weight);
   Value getPointer(lowering::Builder &b, Value buffer);
@@ -80,17 +82,14 @@ void HostOpLowering::record(Operation *call, StringRef callee,
     step.nodes.push_back(node.name);
 }
 
-void HostOpLowering::record(tir::CompiledRegionOp region) {
-  auto *needed = std::ranges::find(modules, region.getRuntimeModule(),
-                                   &NeededModule::name);
+PlacedRegion HostOpLowering::recordBlob(StringRef name, StringRef howToGet,
+                                        ElementsAttr blob) {
+  auto *needed = std::ranges::find(modules, name, &NeededModule::name);
   if (needed == modules.end())
-    needed = &modules.emplace_back(
-        NeededModule{region.getRuntimeModule(), region.getHowToGet(), {}, {}});
-  regions[region.getName()] = {needed - modules.begin(),
-                               std::ssize(needed->blobOffsets),
-                               region.getSignature()};
-  needed->blobOffsets.push_back(place(region.getBlob()));
-  needed->blobBytes.push_back(region.getBlob().getNumElements());
+    needed = &modules.emplace_back(NeededModule{name, howToGet, {}, {}});
+  needed->blobOffsets.push_back(place(blob));
+  needed->blobBytes.push_back(blob.getNumElements());
+  return {needed - modules.begin(), std::ssize(needed->blobOffsets) - 1, {}};
 }
 
 void HostOpLowering::beginStep(lowering::Builder &b, Operation *call,
@@ -207,11 +206,30 @@ void HostOpLowering::lower(lowering::Builder &b, tir::WeightOp op) {
     op.replaceAllUsesWith(b.cast(getPointer(b, op), op.getType()));
 }
 
+void HostOpLowering::lowerOnDevice(lowering::Builder &b, Operation *op,
+                                   StringAttr device) {
+  if (isa<tir::CopyOp>(op))
+    beginStep(b, op, {});
+  if (Value handle = lowering::lowerDeviceOp(
+          b, op, regions.at(device).module,
+          [&](Value buffer) { return getPointer(b, buffer); }))
+    replaceWithMemory(b, op, handle);
+  op->erase();
+}
+
 void HostOpLowering::run() {
   for (auto region :
        llvm::make_early_inc_range(module.getOps<tir::CompiledRegionOp>())) {
-    record(region);
+    regions[region.getName()] = recordBlob(
+        region.getRuntimeModule(), region.getHowToGet(), region.getBlob());
+    regions[region.getName()].signature = region.getSignature();
     region.erase();
+  }
+  for (auto binary :
+       llvm::make_early_inc_range(module.getOps<tir::DeviceBinaryOp>())) {
+    regions[binary.getName()] = recordBlob(
+        binary.getRuntimeModule(), binary.getHowToGet(), binary.getBlob());
+    binary.erase();
   }
 
   SmallVector<Operation *> ops;
@@ -220,6 +238,10 @@ void HostOpLowering::run() {
       record(call, call.getKernel(), call.getInputs());
     if (auto call = dyn_cast<tir::LibraryCallOp>(op))
       record(call, call.getCallee(), call.getInputs());
+    if (auto copy = dyn_cast<tir::CopyOp>(op))
+      record(copy,
+             tir::getDevice(copy.getSource().getType()) ? "download" : "upload",
+             {});
     if (isa_and_present<tir::TIRDialect>(op->getDialect()) ||
         isa<memref::ViewOp>(op))
       ops.push_back(op);
@@ -229,6 +251,10 @@ void HostOpLowering::run() {
   // views have lost their calls by the time that they are reached.
   for (Operation *op : llvm::reverse(ops)) {
     lowering::Builder b(op);
+    if (StringAttr device = lowering::getDeviceOf(op)) {
+      lowerOnDevice(b, op, device);
+      continue;
+    }
     TypeSwitch<Operation *>(op)
         .Case<tir::ArenaOp, tir::CallOp, tir::CheckOp, tir::LibraryCallOp,
               tir::OutputOp, tir::ThreadsOp, tir::WeightOp>([&](auto known) {

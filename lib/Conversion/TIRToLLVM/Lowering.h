@@ -63,6 +63,15 @@ mlir::LogicalResult convertFunctions(mlir::ModuleOp module);
 /// and records weights and steps on the module.
 void lowerHostOps(mlir::ModuleOp module);
 
+/// The kind of the device that `op` asks something of; null for any other op.
+mlir::StringAttr getDeviceOf(mlir::Operation *op);
+
+/// Lowers such an op, for the runtime module of that number. Gives the handle
+/// of its result, if it has one.
+mlir::Value
+lowerDeviceOp(Builder &b, mlir::Operation *op, int64_t module,
+              llvm::function_ref<mlir::Value(mlir::Value buffer)> getPointer);
+
 /// Makes the size arithmetic of a host function saturate.
 void saturateSizes(mlir::func::FuncOp function);
 

@@ -28,15 +28,35 @@ using namespace rabbet;
 /// Names the pass that should have run before this one.
 static LogicalResult checkReadiness(ModuleOp module) {
   SymbolTable symbols(module);
+  DenseSet<Operation *> launchers;
+  module.walk([&](tir::LaunchOp launch) {
+    launchers.insert(launch->getParentOfType<tir::KernelOp>());
+  });
   WalkResult result = module.walk([&](Operation *op) -> WalkResult {
     if (auto call = dyn_cast<tir::LibraryCallOp>(op);
         call && !symbols.lookup<tir::CompiledRegionOp>(call.getCallee()))
       return emitError(op->getLoc(), "a region is not compiled; run "
                                      "tir-compile-regions first");
+    if (auto kernel = dyn_cast<tir::KernelOp>(op);
+        kernel && tir::isDeviceKernel(kernel))
+      return op->emitOpError("is for a device; run that target's passes first");
+    if (StringAttr device = lowering::getDeviceOf(op);
+        device && !symbols.lookup<tir::DeviceBinaryOp>(device))
+      return op->emitOpError("needs a device binary for ") << device;
+    if (auto call = dyn_cast<tir::CallOp>(op);
+        call &&
+        llvm::none_of(call.getOperandTypes(), tir::isDeviceBufferType) &&
+        launchers.contains(symbols.lookup(call.getKernel())))
+      return op->emitOpError("gives a device the host's buffers; run "
+                             "tir-insert-copies first");
+    if (auto alloc = dyn_cast<memref::AllocOp>(op);
+        alloc && tir::getDevice(alloc.getType()))
+      return op->emitError("device memory is not planned; run "
+                           "tir-plan-device-memory first");
     if (isa<memref::AllocOp>(op))
       return op->emitError("memory is not planned; run tir-plan-memory first");
-    if (isa<tir::ArenaOp, tir::CallOp, tir::LibraryCallOp, tir::OutputOp,
-            tir::WeightOp>(op) &&
+    if (isa<tir::ArenaOp, tir::CallOp, tir::CopyOp, tir::DeviceSlotOp,
+            tir::LibraryCallOp, tir::OutputOp, tir::WeightOp>(op) &&
         !op->getParentOfType<func::FuncOp>())
       return op->emitOpError("belongs in a host function");
     return WalkResult::advance();
