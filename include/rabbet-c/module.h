@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 /** Members are only ever appended to these structs, with a new version. */
-#define RABBET_MODULE_VERSION 1
+#define RABBET_MODULE_VERSION 2
 
 /** What the codegen made of one region. The bytes are read-only, aligned to 64,
  * mapped from the artifact, and there until the model is unloaded. */
@@ -71,6 +71,19 @@ struct rabbet_context {
    * `part`, such as "convolution" or "reorder". The name is copied. */
   void (*report_time)(rabbet_context *context, const char *part,
                       double seconds);
+
+  /** Since version 2, and for devices. The number of the device that the user
+   * chose for the session, or -1. */
+  int64_t device;
+
+  /** The step of the profile that the call belongs to. */
+  int64_t step;
+
+  /** The host does not wait for a device, so the device times its own steps,
+   * and reports them by the time that finish() returns: a piece of `step`
+   * began `ago` seconds before now, and took `seconds`. */
+  void (*report_step_time)(rabbet_context *context, int64_t step, double ago,
+                           double seconds);
 };
 
 /** One run of one region. */
@@ -96,8 +109,51 @@ typedef struct rabbet_call {
   size_t symbol_count;
 } rabbet_call;
 
-/** Only `version` and `run` are required. A function that fails says why
- * through the context, and frees what it made. */
+/** A kernel of the device's one blob, and how to run it. */
+typedef struct rabbet_launch {
+  size_t kernel;
+  /** Three counts of groups, and then three of a group's items. */
+  const int64_t *grid;
+  /** Sizes, and the handles of buffers. */
+  const int64_t *arguments;
+  size_t argument_count;
+} rabbet_launch;
+
+/** A module that holds memory of its own, and runs kernels on it in the order
+ * of the calls. `session` is from create_session(), and a buffer is a handle
+ * that is not null. Any buffer may be empty. All functions are required. */
+typedef struct rabbet_device_functions {
+  /** What they point to is never freed. */
+  rabbet_status (*list_devices)(rabbet_context *context,
+                                const rabbet_device_info **devices,
+                                size_t *count);
+
+  /** One of the session's buffers, by a small number, with room for `bytes`.
+   * What it held is lost once the kernels that are queued have run. */
+  rabbet_status (*reserve_slot)(rabbet_context *context, void *session,
+                                size_t slot, size_t bytes, void **buffer);
+
+  /** A buffer of `data`, which lasts and stays the same as the blobs do. */
+  rabbet_status (*get_weight)(rabbet_context *context, void *session,
+                              const void *data, size_t bytes, void **buffer);
+
+  /** If `is_lasting`, `data` may be read until finish() returns. */
+  rabbet_status (*upload)(rabbet_context *context, void *session, void *buffer,
+                          const void *data, size_t bytes, int is_lasting);
+
+  /** Waits for the data. Fails if a kernel before it has. */
+  rabbet_status (*download)(rabbet_context *context, void *session,
+                            void *buffer, void *data, size_t bytes);
+
+  rabbet_status (*launch)(rabbet_context *context, void *session,
+                          const rabbet_launch *launch);
+
+  /** Ends every run, also a failed one, by waiting for all that is queued. */
+  rabbet_status (*finish)(rabbet_context *context, void *session);
+} rabbet_device_functions;
+
+/** Only `version`, and `run` or `device`, are required. A function that fails
+ * says why through the context, and frees what it made. */
 typedef struct rabbet_module {
   /** The RABBET_MODULE_VERSION that the module was built with. */
   int64_t version;
@@ -121,6 +177,9 @@ typedef struct rabbet_module {
    * though not always from the same thread. A failure must leave the session
    * ready for the next run. */
   rabbet_status (*run)(rabbet_context *context, const rabbet_call *call);
+
+  /** Since version 2. */
+  const rabbet_device_functions *device;
 } rabbet_module;
 
 /** The one symbol that a module exports. The result is never freed. */

@@ -24,7 +24,8 @@ typedef enum rabbet_status {
   RABBET_FILE_ERROR = 2,
   /** The bytes are not an artifact, or are cut short or corrupted. */
   RABBET_INVALID_ARTIFACT = 3,
-  /** The artifact needs a newer runtime, another CPU or a missing module. */
+  /** The artifact needs a newer runtime, another CPU, or a missing module or
+   * device. */
   RABBET_UNSUPPORTED = 4,
   RABBET_OUT_OF_MEMORY = 5,
   /** The model refused its inputs' values or sizes: an index out of range. */
@@ -61,7 +62,27 @@ typedef struct rabbet_tensor {
 typedef struct rabbet_session_options {
   /** By default, as many as CPU affinity and the cgroup quota allow. */
   int32_t threads;
+  /** For a model with device kernels: "cl", or an id from rabbet_devices(). By
+   * default what RABBET_DEVICE says, else the first GPU, else the first device.
+   * "cpu" refuses such a model. */
+  const char *device;
 } rabbet_session_options;
+
+/** A device that models can run on, beside the CPU. */
+typedef struct rabbet_device_info {
+  /** "cl:0" */
+  const char *id;
+  const char *name;
+  /** "gpu", "cpu" or "accelerator". */
+  const char *type;
+  /** The platform, and the driver's version. */
+  const char *driver;
+  /** Words with spaces between: "spirv fp16 images". */
+  const char *features;
+  uint64_t memory_bytes;
+  /** Nonzero if a session takes it when it is told no number. */
+  int32_t is_default;
+} rabbet_device_info;
 
 typedef struct rabbet_model rabbet_model;
 typedef struct rabbet_session rabbet_session;
@@ -71,6 +92,11 @@ RABBET_API const char *rabbet_version(void);
 
 /** Why this thread's last failed call failed. Valid until the next failure. */
 RABBET_API const char *rabbet_last_error(void);
+
+/** The OpenCL devices, `*count` of them, valid until the process ends. If there
+ * are none, it gives RABBET_UNSUPPORTED, and the message says why. */
+RABBET_API rabbet_status rabbet_devices(const rabbet_device_info **devices,
+                                        size_t *count);
 
 /** Maps and checks an artifact. While the model lives, the file may be renamed,
  * removed or replaced by another, but not written to. */
@@ -95,7 +121,7 @@ RABBET_API const rabbet_tensor *rabbet_model_outputs(const rabbet_model *model,
 /** What `rabbet inspect --json` prints, valid until the model is freed. */
 RABBET_API const char *rabbet_model_description(const rabbet_model *model);
 
-/** `options` may be null. */
+/** `options` may be null. Builds the model's device code, if it has any. */
 RABBET_API rabbet_status rabbet_session_create(
     const rabbet_model *model, const rabbet_session_options *options,
     rabbet_session **session);

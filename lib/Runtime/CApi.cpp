@@ -87,6 +87,16 @@ const char *rabbet_version() { return RABBET_VERSION; }
 
 const char *rabbet_last_error() { return lastError.c_str(); }
 
+rabbet_status rabbet_devices(const rabbet_device_info **devices,
+                             size_t *count) {
+  if (!devices || !count)
+    return nullArgument(__func__);
+  Result<std::span<const rabbet_device_info>> found = listDevices();
+  *devices = found.ok() ? found->data() : nullptr;
+  *count = found.ok() ? found->size() : 0;
+  return report(found.status());
+}
+
 rabbet_status rabbet_model_load(const char *path, rabbet_model **model) {
   if (model)
     *model = nullptr;
@@ -139,8 +149,13 @@ rabbet_status rabbet_session_create(const rabbet_model *model,
   if (threads < 0 || threads > Executor::maxThreads)
     return invalidArgument(concat("threads must be between 0 and ",
                                   Executor::maxThreads, ", not ", threads));
-  *session = new rabbet_session{Session(model->model, {.threads = threads})};
-  return RABBET_OK;
+  const char *device = options && options->device ? options->device : "";
+  std::unique_ptr<rabbet_session> created(new rabbet_session{
+      Session(model->model, {.threads = threads, .device = device})});
+  Status status = created->session.startDevices();
+  if (status.ok())
+    *session = created.release();
+  return report(status);
 }
 
 void rabbet_session_free(rabbet_session *session) { delete session; }

@@ -61,6 +61,61 @@ Executor::Executor(int threadCount) : abi::Host() {
       self.reportFailure(status.code, std::move(status.message));
     return self.failed;
   };
+  serveDevices();
+}
+
+void Executor::serveDevices() {
+  // Passes `arguments` to one of the device's functions. True on failure.
+  static constexpr auto forward = [](abi::Host *host, int64_t module,
+                                     bool isStep, auto function,
+                                     auto... arguments) -> bool {
+    Executor &self = from(host);
+    if (self.failed)
+      return true;
+    auto call = [&](const rabbet_device_functions &device,
+                    rabbet_context *context, void *session) {
+      return (device.*function)(context, session, arguments...);
+    };
+    // By reference, so that a launch allocates nothing.
+    Status status = self.callDevice(module, isStep, std::ref(call));
+    if (!status.ok())
+      self.reportFailure(status.code, std::move(status.message));
+    return self.failed;
+  };
+  using Device = rabbet_device_functions;
+  reserveDeviceSlot = [](abi::Host *host, int64_t module, int64_t slot,
+                         int64_t bytes) {
+    void *buffer = nullptr;
+    return forward(host, module, false, &Device::reserve_slot, slot, bytes,
+                   &buffer)
+               ? nullptr
+               : buffer;
+  };
+  getDeviceWeight = [](abi::Host *host, int64_t module, const void *data,
+                       int64_t bytes) {
+    void *buffer = nullptr;
+    return forward(host, module, false, &Device::get_weight, data, bytes,
+                   &buffer)
+               ? nullptr
+               : buffer;
+  };
+  copyToDevice = [](abi::Host *host, int64_t module, void *buffer,
+                    const void *data, int64_t bytes,
+                    int64_t isLasting) -> int32_t {
+    return forward(host, module, true, &Device::upload, buffer, data, bytes,
+                   isLasting != 0);
+  };
+  copyFromDevice = [](abi::Host *host, int64_t module, void *buffer, void *data,
+                      int64_t bytes) -> int32_t {
+    return forward(host, module, true, &Device::download, buffer, data, bytes);
+  };
+  launch = [](abi::Host *host, int64_t module, int64_t kernel,
+              const int64_t *grid, const int64_t *arguments,
+              int64_t argumentCount) -> int32_t {
+    rabbet_launch described{static_cast<size_t>(kernel), grid, arguments,
+                            static_cast<size_t>(argumentCount)};
+    return forward(host, module, true, &Device::launch, &described);
+  };
 }
 
 Executor::~Executor() = default;
@@ -89,6 +144,11 @@ Status Executor::runRegion(const RegionCall &call) {
   return {ErrorCode::RunFailed,
           concat("the generated code called blob ", call.blob, " of module ",
                  call.module, ", which does not exist")};
+}
+
+Status Executor::callDevice(size_t module, bool, const DeviceCall &) {
+  return {ErrorCode::RunFailed, concat("the generated code called module ",
+                                       module, ", which is not a device")};
 }
 
 void Executor::restThreads() {

@@ -3,6 +3,7 @@
 #include "rabbet/Runtime/Executor.h"
 #include "rabbet/Runtime/Text.h"
 
+#include <charconv>
 #include <cstdlib>
 
 #include <dlfcn.h>
@@ -14,10 +15,13 @@ namespace {
 constexpr char pathVariable[] = "RABBET_MODULE_PATH";
 constexpr char entryName[] = "rabbet_get_module";
 
+/// The built-in device, and what `--device` calls it.
+constexpr std::string_view deviceModule = "opencl", devicePrefix = "cl";
+
 /// Serves one call into a module.
 class Context : public rabbet_context {
 public:
-  Context(Executor &executor, PartSeconds *profile);
+  explicit Context(Executor &executor, ActiveProfile profile = {});
 
   /// The outcome of a call that returned `status`.
   Status finish(rabbet_status status, std::string_view module) const;
@@ -28,15 +32,17 @@ private:
   }
 
   Executor &executor;
-  PartSeconds *profile;
+  ActiveProfile profile;
   std::string failure;
 };
 
-Context::Context(Executor &executor, PartSeconds *profile)
+Context::Context(Executor &executor, ActiveProfile profile)
     : rabbet_context(), executor(executor), profile(profile) {
   version = RABBET_MODULE_VERSION;
   threads = executor.getThreads();
-  profiling = profile != nullptr;
+  profiling = !profile.steps.empty();
+  device = -1;
+  step = profile.current ? profile.current - profile.steps.data() : -1;
   fail = [](rabbet_context *context, rabbet_status status,
             const char *message) {
     from(context).failure = message ? message : "";
@@ -53,8 +59,14 @@ Context::Context(Executor &executor, PartSeconds *profile)
     from(context).executor.restThreads();
   };
   report_time = [](rabbet_context *context, const char *part, double seconds) {
-    if (PartSeconds *parts = from(context).profile)
-      (*parts)[part] += seconds;
+    if (StepProfile *current = from(context).profile.current)
+      current->parts[part] += seconds;
+  };
+  report_step_time = [](rabbet_context *context, int64_t step, double ago,
+                        double seconds) {
+    std::span<StepProfile> steps = from(context).profile.steps;
+    if (static_cast<uint64_t>(step) < steps.size())
+      steps[step].seconds += seconds;
   };
 }
 
@@ -107,12 +119,49 @@ Result<const rabbet_module *> open(const ModuleDescription &description,
     return unusable("'", path, "' has interface version ", functions->version,
                     ", and this runtime knows versions up to ",
                     RABBET_MODULE_VERSION);
-  if (!functions->run)
+  if (!functions->run && (functions->version < 2 || !functions->device))
     return unusable("'", path, "' has no function to run regions");
   return functions;
 }
 
 } // namespace
+
+Result<DeviceChoice> DeviceChoice::parse(std::string_view text) {
+  if (text == "cpu")
+    return DeviceChoice();
+  size_t colon = text.find(':');
+  std::string_view name = text.substr(0, colon);
+  DeviceChoice choice{std::string(deviceModule)};
+  bool isValid = name == devicePrefix || name == deviceModule;
+  if (colon != std::string_view::npos) {
+    const char *end = text.data() + text.size();
+    auto [stop, error] = std::from_chars(&text[colon] + 1, end, choice.index);
+    isValid &= error == std::errc() && stop == end && choice.index >= 0;
+  }
+  if (isValid)
+    return choice;
+  return Status{ErrorCode::InvalidArgument,
+                concat("a device is cpu, cl or cl:N, not '", text,
+                       "'; `rabbet devices` lists them")};
+}
+
+Result<std::span<const rabbet_device_info>> listDevices() {
+  Result<const rabbet_module *> functions =
+      open({std::string(deviceModule), {}, {}}, "listing devices");
+  if (!functions.ok())
+    return functions.status();
+  const rabbet_device_info *devices = nullptr;
+  size_t count = 0;
+  Executor executor(1);
+  Context context(executor);
+  rabbet_status outcome =
+      (*functions)->version >= 2 && (*functions)->device
+          ? (*functions)->device->list_devices(&context, &devices, &count)
+          : context.fail(&context, RABBET_UNSUPPORTED, "it is not a device");
+  if (outcome != RABBET_OK)
+    return context.finish(outcome, deviceModule);
+  return std::span(devices, count);
+}
 
 Result<std::unique_ptr<LoadedModule>>
 LoadedModule::load(const ModuleDescription &description,
@@ -130,7 +179,7 @@ LoadedModule::load(const ModuleDescription &description,
     return module;
 
   Executor executor(1);
-  Context context(executor, nullptr);
+  Context context(executor);
   void *state = nullptr;
   rabbet_status outcome = module->functions.load_model(
       &context, module->blobs.data(), module->blobs.size(), &state);
@@ -154,21 +203,40 @@ ModuleSession::~ModuleSession() {
     module.functions.destroy_session(*state);
 }
 
+Status ModuleSession::start(Executor &executor, int64_t device) {
+  if (state || !module.functions.create_session)
+    return {};
+  Context context(executor);
+  context.device = device;
+  void *created = nullptr;
+  rabbet_status outcome = module.functions.create_session(
+      &context, module.state.value_or(nullptr), &created);
+  if (outcome == RABBET_OK)
+    state = created;
+  return context.finish(outcome, module.name);
+}
+
 Status ModuleSession::run(rabbet_call call, Executor &executor,
-                          PartSeconds *profile) {
-  Context context(executor, profile);
+                          ActiveProfile profile) {
+  if (Status status = start(executor); !status.ok())
+    return status;
   call.model = module.state.value_or(nullptr);
   call.blob = module.blobs[call.region];
-  if (!state && module.functions.create_session) {
-    void *created = nullptr;
-    rabbet_status outcome =
-        module.functions.create_session(&context, call.model, &created);
-    if (outcome != RABBET_OK)
-      return context.finish(outcome, module.name);
-    state = created;
-  }
   call.session = state.value_or(nullptr);
-  return context.finish(module.functions.run(&context, &call), module.name);
+  Context context(executor, profile);
+  return context.finish(
+      module.functions.run
+          ? module.functions.run(&context, &call)
+          : context.fail(&context, RABBET_UNSUPPORTED, "it runs no regions"),
+      module.name);
+}
+
+Status ModuleSession::callDevice(const DeviceCall &call, Executor &executor,
+                                 ActiveProfile profile) {
+  Context context(executor, profile);
+  return context.finish(
+      call(*module.functions.device, &context, state.value_or(nullptr)),
+      module.name);
 }
 
 } // namespace rabbet::runtime

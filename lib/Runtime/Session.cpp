@@ -2,6 +2,9 @@
 
 #include "rabbet/Runtime/Text.h"
 
+#include <algorithm>
+#include <cstdlib>
+
 namespace rabbet::runtime {
 namespace {
 
@@ -35,16 +38,65 @@ Status noSuchOutput(size_t index, size_t count) {
       concat("there is no output ", index, ": the model has ", count));
 }
 
+/// A model for a device may have none of its kernels, and so not its module.
+Status checkChoice(const DeviceChoice &choice, const Model &model) {
+  for (const std::unique_ptr<LoadedModule> &module : model.getModules())
+    if (choice.module.empty() && module->isDevice())
+      return invalidArgument(
+          concat("the model has kernels for ", module->getName(),
+                 ", so it cannot run on the CPU alone; leave the device out"));
+  auto isChosen = [&](const std::string &target) {
+    return target.substr(0, target.find(' ')) == choice.module;
+  };
+  if (choice.module.empty() ||
+      std::ranges::any_of(model.getDescription().targets, isChosen))
+    return {};
+  return invalidArgument(concat("the model was not compiled for that device; "
+                                "compile it with --target ",
+                                choice.module));
+}
+
 } // namespace
 
 Session::Session(std::shared_ptr<const Model> model,
                  const SessionOptions &options)
     : Executor(options.threads), model(std::move(model)),
-      outputs(getDescription().outputs.size()) {
+      outputs(getDescription().outputs.size()), deviceName(options.device) {
   for (const std::unique_ptr<LoadedModule> &module : this->model->getModules())
     modules.emplace_back(*module);
   for (const std::string &symbol : getDescription().symbols)
     symbolNames.push_back(symbol.c_str());
+}
+
+Status Session::startDevices() {
+  if (hasStartedDevices)
+    return {};
+  // The variable is only a preference, so it is no reason to refuse a model.
+  const char *preferred = std::getenv("RABBET_DEVICE");
+  bool isPreference = deviceName.empty();
+  if (isPreference &&
+      std::ranges::none_of(model->getModules(), &LoadedModule::isDevice))
+    return {};
+  std::string name = isPreference && preferred ? preferred : deviceName;
+  Result<DeviceChoice> choice =
+      name.empty() ? DeviceChoice() : DeviceChoice::parse(name);
+  if (!choice.ok())
+    return invalidArgument(
+        concat(isPreference ? "RABBET_DEVICE: " : "", choice.status().message));
+  if (Status status = isPreference ? Status() : checkChoice(*choice, *model);
+      !status.ok())
+    return status;
+
+  for (ModuleSession &session : modules) {
+    const LoadedModule &module = session.getModule();
+    int64_t index = module.getName() == choice->module ? choice->index : -1;
+    if (Status status =
+            module.isDevice() ? session.start(*this, index) : Status();
+        !status.ok())
+      return status;
+  }
+  hasStartedDevices = true;
+  return {};
 }
 
 Status Session::run(std::span<const NamedTensor> inputs) {
@@ -56,7 +108,7 @@ Status Session::run(std::span<const NamedTensor> inputs) {
 Status Session::run(std::span<const NamedTensor> inputs,
                     std::vector<StepProfile> &profile) {
   profile.resize(getDescription().steps.size());
-  activeProfile = profile;
+  activeProfile.steps = profile;
   Status status = run(inputs);
   activeProfile = {};
   return status;
@@ -79,12 +131,15 @@ Status Session::execute(std::span<const NamedTensor> inputs) {
   }
   if (Status status = keepOutputsApart(inputs); !status.ok())
     return status;
+  if (Status status = startDevices(); !status.ok())
+    return status;
 
   for (Output &output : outputs)
     output.data = nullptr;
   symbolValues = arguments->symbols.data();
   int32_t exitCode = model->call(getHost(), symbolValues, pointers.data());
   noteStep(-1, 0);
+  finishDevices();
   if (Status status = finish(exitCode); !status.ok())
     return status;
 
@@ -157,23 +212,40 @@ Status Session::runRegion(const RegionCall &region) {
   call.symbol_names = symbolNames.data();
   call.symbol_values = symbolValues;
   call.symbol_count = symbolNames.size();
-  return modules[region.module].run(
-      call, *this, currentStep ? &currentStep->parts : nullptr);
+  return modules[region.module].run(call, *this, activeProfile);
+}
+
+Status Session::callDevice(size_t module, bool isStep, const DeviceCall &call) {
+  if (module >= modules.size() || !modules[module].getModule().isDevice())
+    return Executor::callDevice(module, isStep, call);
+  if (isStep)
+    stepStart.reset();
+  return modules[module].callDevice(call, *this, activeProfile);
+}
+
+void Session::finishDevices() {
+  auto wait = [](const rabbet_device_functions &device, rabbet_context *context,
+                 void *session) { return device.finish(context, session); };
+  for (ModuleSession &session : modules)
+    if (session.getModule().isDevice())
+      if (Status status = session.callDevice(wait, *this, activeProfile);
+          !status.ok())
+        reportFailure(status.code, std::move(status.message));
 }
 
 void Session::noteStep(int64_t step, int64_t flops) {
-  if (activeProfile.empty())
+  auto &[steps, current] = activeProfile;
+  if (steps.empty())
     return;
   Clock::time_point now = Clock::now();
-  if (currentStep)
-    currentStep->seconds +=
-        std::chrono::duration<double>(now - stepStart).count();
-  currentStep = nullptr;
-  if (static_cast<uint64_t>(step) >= activeProfile.size())
+  if (current && stepStart)
+    current->seconds += std::chrono::duration<double>(now - *stepStart).count();
+  current = nullptr;
+  if (static_cast<uint64_t>(step) >= steps.size())
     return;
-  currentStep = &activeProfile[step];
-  currentStep->calls += 1;
-  currentStep->flops += static_cast<double>(flops);
+  current = &steps[step];
+  current->calls += 1;
+  current->flops += static_cast<double>(flops);
   stepStart = now;
 }
 

@@ -80,8 +80,14 @@ void bindArtifact(nb::module_ &module) {
 void bindSession(nb::module_ &module) {
   nb::class_<Session>(module, "Session")
       .def("__init__",
-           [](Session *self, const OpenArtifact &artifact, int threads) {
-             new (self) Session(unwrap(artifact.model), {.threads = threads});
+           [](Session *self, const OpenArtifact &artifact, int threads,
+              const std::string &device) {
+             new (self) Session(unwrap(artifact.model),
+                                {.threads = threads, .device = device});
+           })
+      .def("start_devices",
+           [](Session &self) {
+             check(withoutGil([&] { return self.startDevices(); }));
            })
       .def("run",
            [](Session &self, const std::vector<NamedArray> &inputs) {
@@ -96,6 +102,17 @@ void bindSession(nb::module_ &module) {
                           adopt(self.takeOutput(index),
                                 getTensorBytes(dtype, sizes).value_or(0)));
       });
+}
+
+/// The fields of `Device` in _devices.py, for each.
+nb::list describeDevices() {
+  nb::list devices;
+  if (auto found = withoutGil(listDevices); found.ok())
+    for (const rabbet_device_info &device : *found)
+      devices.append(nb::make_tuple(
+          device.id, device.name, device.type, device.driver, device.features,
+          device.memory_bytes, device.is_default != 0));
+  return devices;
 }
 
 /// The bits of a DLPack tensor, or None unless it is bfloat16 and on the CPU.
@@ -124,6 +141,7 @@ NB_MODULE(_runtime, module) {
   module.attr("version") = rabbet_version();
   module.attr("max_threads") = Executor::maxThreads;
   module.def("view_bfloat16", viewBFloat16);
+  module.def("list_devices", describeDevices);
   bindArtifact(module);
   bindSession(module);
 }

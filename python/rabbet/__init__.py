@@ -6,6 +6,7 @@ model = rabbet.compile("model.onnx")
 
 from rabbet._compile import Module, compile, import_onnx, pipeline
 from rabbet._context import PassContext
+from rabbet._devices import Device, devices
 from rabbet._errors import (
     ArtifactError,
     CompileError,
@@ -31,6 +32,7 @@ __all__ = [
     "CompileWarning",
     "ConversionWarning",
     "CrashReproducer",
+    "Device",
     "Error",
     "IRPrinter",
     "InputError",
@@ -45,6 +47,7 @@ __all__ = [
     "TensorInfo",
     "__version__",
     "compile",
+    "devices",
     "import_onnx",
     "load",
     "pipeline",

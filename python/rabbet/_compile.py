@@ -130,13 +130,14 @@ def compile(
     config: Mapping[str, object] | FilePath | None = None,
     instruments: Iterable[Instrument | BuiltIn] = (),
     threads: int | None = None,
+    device: str | None = None,
     **options: object,
 ) -> Model:
     """Compiles ONNX or IR, given as a path, bytes, an `onnx.ModelProto` or a `Module`.
 
     Every flag of `rabbet compile` is a keyword: `target_llvm_winograd=False`. Those from
     `opt_level` to `instruments` act as one more `PassContext`, inside the entered ones.
-    `threads` is as for `load`.
+    `threads` and `device` are as for `load`.
     """
     check_threads(threads)
     if isinstance(config, str | os.PathLike):
@@ -146,7 +147,7 @@ def compile(
     with request(context, flags) as call:
         _read(call, model, constant_inputs)
         artifact, dumps = call.compile()
-    compiled = from_compiler(artifact, threads)
+    compiled = from_compiler(artifact, threads, device)
     compiled.calibration_report = dumps.pop("calibration", None)
     compiled.dumps.update(dumps)
     if options.get("dump_offloads") == "-":

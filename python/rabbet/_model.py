@@ -40,13 +40,16 @@ class NodeArg:
 class Model:
     """A compiled model, from `compile` or `load`. Any number of threads may run it at once."""
 
-    def __init__(self, artifact: _runtime.Artifact, threads: int | None) -> None:
+    def __init__(
+        self, artifact: _runtime.Artifact, threads: int | None, device: str | None = None
+    ) -> None:
         self.dumps: dict[str, str] = {}
         """The listings that `dump_code` asked `compile` for, by format."""
         self.calibration_report: str | None = None
         """After `compile` with `calibration`: the error reached, and the nodes kept wide."""
         self._artifact = artifact
         self._threads = threads or 0
+        self._device = device
         description = self.description
         self._inputs = _tensors(description["inputs"])
         self._outputs = _tensors(description["outputs"])
@@ -54,6 +57,8 @@ class Model:
         self._output_indices = {info.name: index for index, info in enumerate(self._outputs)}
         # One for each run that has ever been under way at once. `pop` and `append` are atomic.
         self._idle_sessions: list[_runtime.Session] = []
+        if device is not None:
+            self._idle_sessions.append(self._start_session())
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -91,7 +96,7 @@ class Model:
         try:
             session = self._idle_sessions.pop()
         except IndexError:
-            session = _runtime.Session(self._artifact, self._threads)
+            session = self._start_session()
         try:
             session.run(inputs)
             arrays: dict[int, Array] = {}
@@ -110,10 +115,15 @@ class Model:
         return self._artifact.to_bytes()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return from_compiler, (bytes(self), self._threads)
+        return from_compiler, (bytes(self), self._threads, self._device)
 
     def __repr__(self) -> str:
         return f"<rabbet.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
+
+    def _start_session(self) -> _runtime.Session:
+        session = _runtime.Session(self._artifact, self._threads, self._device or "")
+        session.start_devices()
+        return session
 
     def _find_outputs(self, names: Sequence[str] | None) -> Sequence[int]:
         if isinstance(names, str | Mapping):
@@ -134,10 +144,13 @@ class Model:
         return name, dtype, dense(as_input(name, value, dtype_named(dtype)))
 
 
-def load(source: FilePath | Bytes, *, threads: int | None = None) -> Model:
+def load(
+    source: FilePath | Bytes, *, threads: int | None = None, device: str | None = None
+) -> Model:
     """Loads a .rbt file, given its path or its bytes. It is native code: load only what you trust.
 
-    By default a run uses as many threads as CPU affinity and the cgroup quota allow.
+    By default a run uses as many threads as CPU affinity and the cgroup quota allow. For a model
+    compiled for "opencl", `device` is "cl" or the id of one of `devices()`.
     """
     check_threads(threads)
     if isinstance(source, Bytes):
@@ -145,13 +158,13 @@ def load(source: FilePath | Bytes, *, threads: int | None = None) -> Model:
     else:
         artifact = _runtime.Artifact.open(encode_path(source))
     artifact.check_runs_here()
-    return Model(artifact, threads)
+    return Model(artifact, threads, device)
 
 
-def from_compiler(contents: Bytes | Array, threads: int | None) -> Model:
+def from_compiler(contents: Bytes | Array, threads: int | None, device: str | None = None) -> Model:
     """The model may be for another machine: it can be saved, and only running it fails."""
     memory = np.frombuffer(contents, np.uint8)
-    return Model(_runtime.Artifact.copy(memory, "the model"), threads)
+    return Model(_runtime.Artifact.copy(memory, "the model"), threads, device)
 
 
 def check_threads(threads: int | None) -> None:

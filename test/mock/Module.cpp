@@ -52,7 +52,7 @@ static rabbet_status runSession(rabbet_session *session,
 static rabbet_status run(rabbet_context *context, const rabbet_call *call) {
   rabbet_model *model = nullptr;
   rabbet_session *session = nullptr;
-  rabbet_session_options options{.threads = 1};
+  rabbet_session_options options{.threads = 1, .device = nullptr};
   rabbet_status status =
       rabbet_model_load_memory(call->blob.data, call->blob.bytes, &model);
   if (status == RABBET_OK)

@@ -2,6 +2,7 @@
 add_library(rabbet-commands STATIC
   Compiler.cpp
   Console.cpp
+  Devices.cpp
   Elements.cpp
   Feed.cpp
   Inspect.cpp
@@ -29,6 +30,8 @@ target_link_options(rabbet-run PRIVATE
 if(TARGET rabbet-compiler)
   add_dependencies(rabbet rabbet-compiler)
 endif()
-if(TARGET rabbet-module-dnnl)
-  add_dependencies(rabbet rabbet-module-dnnl)
-endif()
+foreach(module dnnl opencl)
+  if(TARGET rabbet-module-${module})
+    add_dependencies(rabbet rabbet-module-${module})
+  endif()
+endforeach()

@@ -10,6 +10,7 @@ namespace rabbet::cli {
 
 int run(const Words &words);
 int inspect(const Words &words);
+int devices(const Words &words);
 
 /// Runs a command as all that the process does.
 int runProgram(int (*command)(const Words &), const Words &words);

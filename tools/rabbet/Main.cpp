@@ -25,6 +25,7 @@ constexpr Command commands[] = {
     {"verify", "compare a build with the plain float32 one, node by node"},
     {"import", "translate an ONNX model into MLIR"},
     {"targets", "list the target kinds and their options"},
+    {"devices", "list the devices that can run models", devices},
 };
 
 void printHelp() {

@@ -31,6 +31,7 @@ struct Settings {
   bool endToEnd = false;
   bool profile = false;
   int threads = 0;
+  std::string device;
   bool json = false;
   bool skipsCache = false;
 
@@ -53,8 +54,11 @@ std::vector<Option> declareOptions(Settings &settings) {
       return concat("takes random, zeros or ones, not '", value, "'");
     return "";
   };
-  auto checkDevice = [](std::string_view value) {
-    return value == "cpu" ? "" : concat("takes cpu, not '", value, "'");
+  auto setDevice = [&](std::string_view value) {
+    settings.device = value;
+    return DeviceChoice::parse(value).ok()
+               ? ""
+               : concat("takes cpu, cl or cl:N, not '", value, "'");
   };
   auto refuseRemote = [](std::string_view) {
     return "is not supported: compile for the other machine with --target, "
@@ -93,7 +97,8 @@ std::vector<Option> declareOptions(Settings &settings) {
       {"--threads", "", "N",
        "default: what affinity and the cgroup quota allow",
        setCount(settings.threads, Executor::maxThreads)},
-      {"--device", "", "DEVICE", "cpu", checkDevice},
+      {"--device", "", "DEVICE", "cpu, cl, or a cl:N of `rabbet devices`",
+       setDevice},
       {"--json", "", "", "print one JSON object", setFlag(settings.json)},
       {"--no-cache", "", "", "compile afresh, and keep nothing",
        setFlag(settings.skipsCache)},
@@ -207,7 +212,8 @@ Status runModel(Result<std::shared_ptr<const Model>> model,
     return arrays.status();
   std::vector<NamedTensor> inputs = viewAll(*arrays);
 
-  Session session(*model, {.threads = settings.threads});
+  Session session(*model,
+                  {.threads = settings.threads, .device = settings.device});
   if (Status status = session.run(inputs); !status.ok())
     return status;
 
@@ -247,8 +253,23 @@ int toExitStatus(const Status &status) {
   return status.ok() ? 0 : reportError(status);
 }
 
+/// A device is the target, unless a flag or the IR may name another.
+void addTargetOfDevice(Words &words, const std::string &device) {
+  Result<DeviceChoice> choice = DeviceChoice::parse(device);
+  auto mayNameTarget = [](std::string_view word) {
+    word = word.substr(0, word.find('='));
+    return word == "--target" || word == "--config" ||
+           word == "--pass-pipeline";
+  };
+  if (choice.ok() && !choice->module.empty() &&
+      findModel(words)->ends_with(".onnx") &&
+      std::ranges::none_of(words, mayNameTarget))
+    words.insert(words.end(), {"--target", choice->module});
+}
+
 /// `words` are the model and the compiler's flags.
-int compileAndRun(const Words &words, const Settings &settings) {
+int compileAndRun(Words words, const Settings &settings) {
+  addTargetOfDevice(words, settings.device);
   for (const std::string &word : words)
     if (word == "--output" || word.starts_with("--output="))
       return reportUsage(command, "`run` keeps no artifact: use --outputs for "

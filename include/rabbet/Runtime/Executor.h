@@ -5,7 +5,7 @@
 
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Runtime/Buffer.h"
-#include "rabbet/Runtime/Status.h"
+#include "rabbet/Runtime/Modules.h"
 
 #include <atomic>
 #include <string_view>
@@ -54,6 +54,9 @@ protected:
   virtual void *provideOutput(int64_t index, const int64_t *sizes);
   virtual Status runRegion(const RegionCall &call);
 
+  /// `isStep` if the call is the work of the current step of a profile.
+  virtual Status callDevice(size_t module, bool isStep, const DeviceCall &call);
+
   virtual void noteStep(int64_t step, int64_t flops) {}
 
   /// Keeps the first failure of a call. Any thread may report one.
@@ -66,6 +69,7 @@ protected:
 
 private:
   static Executor &from(abi::Host *host);
+  void serveDevices();
   void runLoop(abi::Task task, const void *captures, int64_t count,
                int64_t scratchBytes);
 

@@ -6,6 +6,7 @@
 #include "rabbet-c/module.h"
 #include "rabbet/Runtime/Description.h"
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -14,6 +15,38 @@ namespace rabbet::runtime {
 class Executor;
 
 using PartSeconds = std::map<std::string, double, std::less<>>;
+
+/// The totals of one of the description's steps.
+struct StepProfile {
+  int64_t calls = 0;
+  double flops = 0;
+  double seconds = 0;
+
+  /// What a runtime module says of those seconds.
+  PartSeconds parts;
+};
+
+/// Where a module's times go. Empty unless the run is profiled.
+struct ActiveProfile {
+  std::span<StepProfile> steps;
+  StepProfile *current = nullptr;
+};
+
+/// Calls one of a device's functions, with the module's session.
+using DeviceCall = std::function<rabbet_status(const rabbet_device_functions &,
+                                               rabbet_context *, void *)>;
+
+/// What "cpu", "cl" or "cl:1" means.
+struct DeviceChoice {
+  /// The runtime module and the target kind; empty for the CPU.
+  std::string module;
+  int64_t index = -1;
+
+  static Result<DeviceChoice> parse(std::string_view text);
+};
+
+/// Fails, with the reason, if there is none.
+Result<std::span<const rabbet_device_info>> listDevices();
 
 /// A runtime module, with its state for one model.
 class LoadedModule {
@@ -27,6 +60,9 @@ public:
   LoadedModule(const LoadedModule &) = delete;
   LoadedModule &operator=(const LoadedModule &) = delete;
   ~LoadedModule();
+
+  const std::string &getName() const { return name; }
+  bool isDevice() const { return functions.version >= 2 && functions.device; }
 
 private:
   friend class ModuleSession;
@@ -50,8 +86,17 @@ public:
   ModuleSession &operator=(const ModuleSession &) = delete;
   ~ModuleSession();
 
-  /// Fills in the call's states and blob. `profile` may be null.
-  Status run(rabbet_call call, Executor &executor, PartSeconds *profile);
+  const LoadedModule &getModule() const { return module; }
+
+  /// Makes the state now, if there is none, on the device of that number.
+  Status start(Executor &executor, int64_t device = -1);
+
+  /// Fills in the call's states and blob.
+  Status run(rabbet_call call, Executor &executor, ActiveProfile profile);
+
+  /// It must be a device, and have been started.
+  Status callDevice(const DeviceCall &call, Executor &executor,
+                    ActiveProfile profile);
 
 private:
   const LoadedModule &module;

@@ -15,16 +15,9 @@ namespace rabbet::runtime {
 struct SessionOptions {
   /// Zero means as many as CPU affinity and the cgroup quota allow.
   int threads = 0;
-};
 
-/// The totals of one of the description's steps.
-struct StepProfile {
-  int64_t calls = 0;
-  double flops = 0;
-  double seconds = 0;
-
-  /// What a runtime module says of those seconds.
-  PartSeconds parts;
+  /// As in `rabbet_session_options`; empty for the default.
+  std::string device = {};
 };
 
 /// The threads and memory that runs need. One thread uses a session at a time;
@@ -36,6 +29,10 @@ public:
 
   const Description &getDescription() const { return model->getDescription(); }
   using Executor::getThreads;
+
+  /// Opens the model's devices and builds their code, which the first run
+  /// would do otherwise.
+  Status startDevices();
 
   /// Inputs come in any order, and may be outputs of the last run.
   Status run(std::span<const NamedTensor> inputs);
@@ -74,6 +71,9 @@ private:
   Status keepOutputsApart(std::span<const NamedTensor> inputs);
   void *provideOutput(int64_t index, const int64_t *sizes) override;
   Status runRegion(const RegionCall &call) override;
+  Status callDevice(size_t module, bool isStep,
+                    const DeviceCall &call) override;
+  void finishDevices();
   void noteStep(int64_t step, int64_t flops) override;
 
   std::shared_ptr<const Model> model;
@@ -84,12 +84,15 @@ private:
   std::deque<ModuleSession> modules;
   std::vector<const char *> symbolNames;
 
+  std::string deviceName;
+  bool hasStartedDevices = false;
+
   /// Those of the run in progress.
   const int64_t *symbolValues = nullptr;
 
-  std::span<StepProfile> activeProfile;
-  StepProfile *currentStep = nullptr;
-  Clock::time_point stepStart;
+  ActiveProfile activeProfile;
+  /// Nothing for a step that a device times.
+  std::optional<Clock::time_point> stepStart;
 };
 
 } // namespace rabbet::runtime

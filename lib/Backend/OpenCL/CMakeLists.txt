@@ -1,4 +1,5 @@
 rabbet_compiler_sources(Support.cpp TargetKind.cpp)
 
 add_subdirectory(Emit)
+add_subdirectory(Runtime)
 add_subdirectory(Schedule)

@@ -25,14 +25,14 @@ protected:
   }
 
   static Status run(ModuleSession &session, Executor &executor, size_t region,
-                    std::string &text, PartSeconds *profile = nullptr) {
+                    std::string &text, StepProfile *step = nullptr) {
     int64_t size = std::ssize(text);
     rabbet_buffer output = {text.data(), RABBET_UINT8, 1, &size};
     rabbet_call call = {};
     call.region = region;
     call.outputs = &output;
     call.output_count = 1;
-    return session.run(call, executor, profile);
+    return session.run(call, executor, {{step, step ? 1U : 0U}, step});
   }
 
   static int count(const char *name) {
@@ -48,12 +48,12 @@ TEST_F(Modules, StatesAreMadeOnceAndFreed) {
     Executor executor(2);
     ModuleSession session(**module), idle(**module);
     std::string text = "...";
-    PartSeconds profile;
+    StepProfile profile;
     EXPECT_TRUE(succeeds(run(session, executor, 1, text, &profile)));
     EXPECT_EQ(text, "bbb");
     EXPECT_TRUE(succeeds(run(session, executor, 0, text, &profile)));
     EXPECT_EQ(text, "aaa");
-    EXPECT_EQ(profile, (PartSeconds{{"fill", 1.0}}));
+    EXPECT_EQ(profile.parts, (PartSeconds{{"fill", 1.0}}));
     EXPECT_EQ(count("probeModels"), 1);
     EXPECT_EQ(count("probeSessions"), 1);
   }

@@ -51,7 +51,12 @@ rabbet_status run(rabbet_context *context, const rabbet_call *call) {
 } // namespace
 
 const rabbet_module *rabbet_get_module() {
-  static const rabbet_module module = {
-      RABBET_MODULE_VERSION, loadModel, release, createSession, release, run};
+  static const rabbet_module module = {RABBET_MODULE_VERSION,
+                                       loadModel,
+                                       release,
+                                       createSession,
+                                       release,
+                                       run,
+                                       nullptr};
   return &module;
 }

@@ -173,6 +173,7 @@ const rabbet_module *rabbet_get_module() {
       .create_session = createSession,
       .destroy_session =
           [](void *session) { delete static_cast<Session *>(session); },
-      .run = run};
+      .run = run,
+      .device = nullptr};
   return &module;
 }

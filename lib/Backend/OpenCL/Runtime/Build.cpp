@@ -1,0 +1,144 @@
+#include "Build.h"
+
+#include "ProgramCache.h"
+
+#include <cstdlib>
+
+namespace rabbet::opencl {
+namespace {
+
+constexpr char formVariable[] = "RABBET_OPENCL_CODE";
+
+/// The first errors are the ones that count.
+constexpr size_t maxLogLength = 4000;
+
+enum class Form { Spirv, Source };
+
+/// In the order to try them.
+std::vector<Form> chooseForms(const Device &device) {
+  const char *variable = std::getenv(formVariable);
+  std::string_view asked = variable ? variable : "";
+  if (asked == "opencl" || (asked.empty() && !device.createProgramWithSpirv))
+    return {Form::Source};
+  if (asked.empty())
+    return {Form::Spirv, Form::Source};
+  if (asked != "spirv")
+    throw Error(RABBET_INVALID_ARGUMENT, formVariable,
+                " is spirv or opencl, not '", asked, "'");
+  if (!device.createProgramWithSpirv)
+    throw Error(RABBET_UNSUPPORTED, formVariable, " asks for SPIR-V, but ",
+                device.describe(), " does not take its version 1.2");
+  return {Form::Spirv};
+}
+
+class Builder {
+public:
+  explicit Builder(Device &device)
+      : device(device), context(device.getContext()) {
+    // By default a quotient may be off by 2.5 ulp, which changes its floor.
+    if (device.get<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) &
+        CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+      options = "-cl-fp32-correctly-rounded-divide-sqrt";
+  }
+
+  std::string describeConditions() const {
+    return concat(
+        device.name, "\n", device.driver, "\n",
+        device.getText(CL_DEVICE_VERSION), "\n",
+        queryText(api.clGetPlatformInfo, device.platform, CL_PLATFORM_VERSION),
+        "\n", options, "\n");
+  }
+
+  /// Null if the driver no longer takes it.
+  OwnedProgram fromBinary(std::string_view binary) const {
+    size_t length = binary.size();
+    const auto *data = reinterpret_cast<const unsigned char *>(binary.data());
+    cl_int code = CL_SUCCESS;
+    OwnedProgram program(api.clCreateProgramWithBinary(
+        context, 1, &device.id, &length, &data, nullptr, &code));
+    if (code != CL_SUCCESS || compile(program) != CL_SUCCESS)
+      return nullptr;
+    return program;
+  }
+
+  /// Null if it fails, which adds to `report`.
+  OwnedProgram fromCode(Form form, std::string_view text,
+                        std::string &report) const {
+    size_t length = text.size();
+    const char *data = text.data();
+    cl_int code = CL_SUCCESS;
+    OwnedProgram program(
+        form == Form::Spirv
+            ? device.createProgramWithSpirv(context, data, length, &code)
+            : api.clCreateProgramWithSource(context, 1, &data, &length, &code));
+    if (code == CL_SUCCESS && (code = compile(program)) == CL_SUCCESS)
+      return program;
+
+    std::string log = program
+                          ? queryText(api.clGetProgramBuildInfo, program.get(),
+                                      device.id, CL_PROGRAM_BUILD_LOG)
+                          : "";
+    report += concat("\nfrom ", form == Form::Spirv ? "SPIR-V" : "OpenCL C",
+                     ": ", describeCode(code), log.empty() ? "" : "\n",
+                     log.substr(0, maxLogLength),
+                     log.size() > maxLogLength ? "\n..." : "");
+    return nullptr;
+  }
+
+  /// Empty if the driver gives none.
+  std::string getBinary(const OwnedProgram &program) const {
+    std::vector<size_t> lengths = queryList<size_t>(
+        api.clGetProgramInfo, program.get(), CL_PROGRAM_BINARY_SIZES);
+    std::string binary(lengths.size() == 1 ? lengths[0] : 0, '\0');
+    char *data = binary.data();
+    if (binary.empty() ||
+        api.clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(data),
+                             static_cast<void *>(&data), nullptr) != CL_SUCCESS)
+      return {};
+    return binary;
+  }
+
+private:
+  cl_int compile(const OwnedProgram &program) const {
+    return api.clBuildProgram(program.get(), 1, &device.id, options.c_str(),
+                              nullptr, nullptr);
+  }
+
+  const Api &api = getApi();
+  Device &device;
+  cl_context context;
+  std::string options;
+};
+
+} // namespace
+
+OwnedProgram build(Device &device, const Code &code) {
+  Builder builder(device);
+  std::vector<Form> forms = chooseForms(device);
+  auto getText = [&](Form form) -> const std::string & {
+    return form == Form::Spirv ? code.spirv : code.source;
+  };
+  std::string key = builder.describeConditions();
+  for (Form form : forms)
+    key += getText(form);
+  CacheEntry entry(key);
+  if (std::string binary = entry.read(); !binary.empty())
+    if (OwnedProgram program = builder.fromBinary(binary))
+      return program;
+
+  std::string report;
+  for (Form form : forms) {
+    OwnedProgram program = builder.fromCode(form, getText(form), report);
+    if (!program)
+      continue;
+    // Asking for the binary makes some drivers compile more.
+    if (entry.canWrite())
+      if (std::string binary = builder.getBinary(program); !binary.empty())
+        entry.write(std::move(binary));
+    return program;
+  }
+  throw Error(RABBET_UNSUPPORTED, "the driver of ", device.describe(),
+              " cannot build the model's kernels", report);
+}
+
+} // namespace rabbet::opencl

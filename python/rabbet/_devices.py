@@ -1,0 +1,27 @@
+"""The devices that models can run on, beside the CPU."""
+
+from dataclasses import dataclass
+
+from rabbet import _runtime
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str
+    """What `load` and `compile` take as `device`: "cl:0"."""
+    name: str
+    type: str
+    """One of "gpu", "cpu" and "accelerator"."""
+    driver: str
+    features: tuple[str, ...]
+    """Of "spirv", "fp16" and "images"."""
+    memory_bytes: int
+    is_default: bool
+
+
+def devices() -> list[Device]:
+    """Returns the OpenCL devices. If there are none, `rabbet devices` says why."""
+    return [
+        Device(label, name, kind, driver, tuple(features.split()), memory, is_default)
+        for label, name, kind, driver, features, memory, is_default in _runtime.list_devices()
+    ]

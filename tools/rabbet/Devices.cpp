@@ -1,0 +1,75 @@
+#include "Commands.h"
+#include "Console.h"
+#include "rabbet/Runtime/Modules.h"
+#include "rabbet/Runtime/Text.h"
+
+#include <nlohmann/json.hpp>
+
+#include <iterator>
+#include <sstream>
+
+using namespace rabbet::runtime;
+
+namespace rabbet::cli {
+namespace {
+
+using Devices = std::span<const rabbet_device_info>;
+
+void printTable(Devices devices) {
+  Table table("lllrll");
+  table.addRow({"device", "type", "name", "memory", "features", "driver"});
+  table.addRow({"cpu", "cpu", "this machine's processor", "", "", ""});
+  for (const rabbet_device_info &device : devices)
+    table.addRow({concat(device.id, device.is_default ? " (default)" : ""),
+                  device.type, device.name, formatBytes(device.memory_bytes),
+                  device.features, device.driver});
+  table.print();
+}
+
+void printJson(Devices devices) {
+  using Json = nlohmann::ordered_json;
+  using Word = std::istream_iterator<std::string>;
+  Json list = Json::array();
+  for (const rabbet_device_info &device : devices) {
+    std::istringstream features(device.features);
+    list.push_back({{"id", device.id},
+                    {"name", device.name},
+                    {"type", device.type},
+                    {"driver", device.driver},
+                    {"features", Words(Word(features), Word())},
+                    {"memory_bytes", device.memory_bytes},
+                    {"is_default", device.is_default != 0}});
+  }
+  // A driver's strings need not be UTF-8.
+  print(list.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+} // namespace
+
+int devices(const Words &words) {
+  constexpr std::string_view command = "rabbet devices";
+  bool json = false;
+  const Option options[] = {
+      {"--json", "", "", "print the OpenCL devices as JSON", setFlag(json)},
+  };
+  if (asksForHelp(words)) {
+    print("usage: rabbet devices [options]\n\n"
+          "Lists what `rabbet run --device` can choose from.\n\n"
+          "options:\n");
+    printOptions(options);
+    return 0;
+  }
+  Result<Words> others = parseOptions(options, words);
+  if (!others.ok())
+    return reportUsage(command, others.status().message);
+  if (!others->empty())
+    return reportUsage(command, describeUnexpected(options, others->front()));
+
+  Result<Devices> found = listDevices();
+  (json ? printJson : printTable)(found.ok() ? *found : Devices());
+  if (!found.ok())
+    printNote(found.status().message);
+  return 0;
+}
+
+} // namespace rabbet::cli
