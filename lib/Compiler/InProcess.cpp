@@ -23,5 +23,9 @@ rabbet::startSession(const CompiledModel &compiled,
   auto model = runtime::Model::load(std::move(*contents), "the model");
   if (!model.ok())
     return makeError(model.status().message);
-  return std::make_unique<runtime::Session>(*model, options);
+  auto session = std::make_unique<runtime::Session>(*model, options);
+  if (runtime::Status status = session->startDevices(); !status.ok())
+    return makeError(refusal.purpose +
+                     ", and its device cannot run it here: " + status.message);
+  return session;
 }
