@@ -28,6 +28,12 @@ static constexpr StringLiteral nativePipeline = "tir-to-native";
 static constexpr double maxGrowth = 16;
 static constexpr double smallResultBytes = 1 << 20;
 
+/// A chain of such steps would grow without bound, so all of them together may
+/// add this many times the model's weights, plus `spareBytes`. Widening 4-bit
+/// weights and then transforming them for Winograd comes to 32.
+static constexpr double maxTotalGrowth = 32;
+static constexpr double spareBytes = 256 << 20;
+
 /// The length of a weight, or of an allocation of constant size.
 static std::optional<int64_t> getLength(Value buffer) {
   if (auto weight = buffer.getDefiningOp<tir::WeightOp>())
@@ -66,7 +72,11 @@ static SmallVector<tir::CallOp> findConstantCalls(ModuleOp module) {
   auto isConstant = [&](Value input) {
     return input.getDefiningOp<tir::WeightOp>() || results.contains(input);
   };
+  double allowance = spareBytes;
   for (auto function : module.getOps<func::FuncOp>()) {
+    function.walk([&](tir::WeightOp weight) {
+      allowance += maxTotalGrowth * countBytes(weight->getResults());
+    });
     function.walk([&](tir::CallOp call) {
       auto isFixed = [](Value size) {
         return matchPattern(size, m_Constant());
@@ -74,10 +84,14 @@ static SmallVector<tir::CallOp> findConstantCalls(ModuleOp module) {
       auto isFree = [&](Value output) { return canBecomeWeight(output, call); };
       if (!llvm::all_of(call.getSizes(), isFixed) ||
           !llvm::all_of(call.getInputs(), isConstant) ||
-          !llvm::all_of(call.getOutputs(), isFree) ||
-          countBytes(call.getOutputs()) >
-              maxGrowth * countBytes(call.getInputs()) + smallResultBytes)
+          !llvm::all_of(call.getOutputs(), isFree))
         return;
+      double read = countBytes(call.getInputs());
+      double written = countBytes(call.getOutputs());
+      if (written > maxGrowth * read + smallResultBytes ||
+          written - read > allowance)
+        return;
+      allowance -= std::max(written - read, 0.0);
       calls.push_back(call);
       results.insert_range(call.getOutputs());
     });

@@ -287,6 +287,7 @@ static Error runTargets(Settings &settings) {
 
 static Error runTool(Tool tool, ArrayRef<std::string> arguments,
                      function_ref<Error(Settings &)> run) {
+  exitWhenOutOfMemory();
   Expected<Settings> settings = parseSettings(tool, arguments, printResult);
   if (!settings)
     return settings.takeError();

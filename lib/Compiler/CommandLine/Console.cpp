@@ -43,6 +43,21 @@ void setStatusLine(StringRef text) {
   showsStatus = !text.empty();
 }
 
+[[noreturn]] static void reportOutOfMemory() {
+  std::fputs("error: there is not enough memory to compile this model\n",
+             stderr);
+  std::_Exit(1);
+}
+
+void exitWhenOutOfMemory() {
+  static std::once_flag installed;
+  std::call_once(installed, [] {
+    std::set_new_handler(reportOutOfMemory);
+    install_bad_alloc_error_handler(
+        [](void *, const char *, bool) { reportOutOfMemory(); });
+  });
+}
+
 int getExitStatus(Error error, StringRef command) {
   int status = 0;
   handleAllErrors(std::move(error), [&](const ErrorInfoBase &info) {

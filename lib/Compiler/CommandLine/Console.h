@@ -28,6 +28,10 @@ bool hasStatusLine();
 /// Replaces that line; other output erases it. Empty text leaves none.
 void setStatusLine(llvm::StringRef text);
 
+/// From now on a failed allocation is an error with the exit status 1, and no
+/// abort. This is for commands: it holds for the whole process.
+void exitWhenOutOfMemory();
+
 /// Prints each error, and returns 0 for none, 2 for a `UsageError` and else 1.
 int getExitStatus(llvm::Error error, llvm::StringRef command);
 
