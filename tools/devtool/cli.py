@@ -12,6 +12,7 @@ from pathlib import Path
 from devtool.build import build, set_up
 from devtool.lint import linters
 from devtool.opencl import driver_env
+from devtool.sanitizers import FUZZERS, fuzz, run_sanitized
 from devtool.shell import BUILD, CORES, PYTHON_ENV, RABBET, ROOT, VENV, DevError, run, say
 from devtool.wheel import make_wheel
 
@@ -42,14 +43,22 @@ def demo_command(arguments: Sequence[str]) -> None:
 
 
 def test_command(arguments: Sequence[str]) -> None:
-    """[PYTEST ARGUMENTS]: run lit, GoogleTest and pytest; with arguments, pytest alone"""
+    """[PYTEST ARGUMENTS]: run lit, GoogleTest, sanitizers and pytest; with arguments, pytest alone"""
     python = set_up("test.txt")
     build(python)
     os.chdir(ROOT)
     # Whole models take gigabytes each, which limits how many can run at once.
     pytest = partial(run, python, "-m", "pytest", "-q", "-n", str(min(CORES, 4)), *arguments)
     ctest = partial(run, "ctest", "--test-dir", BUILD, "-j", str(CORES), "--output-on-failure")
-    _run_all({"pytest": pytest} if arguments else {"lit and GoogleTest": ctest, "pytest": pytest})
+    native = {"lit and GoogleTest": ctest, "sanitizers": partial(run_sanitized, python)}
+    _run_all({**({} if arguments else native), "pytest": pytest})
+
+
+def fuzz_command(arguments: Sequence[str]) -> None:
+    """NAME [LIBFUZZER FLAGS]: fuzz arrays, artifact, target, shapes or importer for a minute"""
+    if not arguments or arguments[0] not in FUZZERS:
+        raise DevError(f"name a fuzzer: {', '.join(FUZZERS)}")
+    fuzz(set_up("test.txt"), arguments[0], arguments[1:])
 
 
 def build_command(arguments: Sequence[str]) -> None:
@@ -95,6 +104,7 @@ def env_command(arguments: Sequence[str]) -> None:
 COMMANDS = {
     "demo": demo_command,
     "test": test_command,
+    "fuzz": fuzz_command,
     "build": build_command,
     "lint": lint_command,
     "bench": bench_command,
