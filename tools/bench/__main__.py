@@ -15,6 +15,7 @@ from bench.chart import draw_chart
 from bench.measure import Plan, measure, measure_roofline
 from bench.peers import PEERS
 from bench.report import SpeedTable, print_costs
+from bench.scaling import bench_scaling
 from devtool.shell import BUILD, CORES, DevError
 from zoo.catalog import fetch
 from zoo.reference import TOLERANCE
@@ -29,7 +30,7 @@ def positive(text: str) -> int:
 def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/dev bench",
-        usage="%(prog)s [MODEL ...] [options] [-- COMPILE FLAGS]",
+        usage="%(prog)s [MODEL ...] [options] [-- COMPILE FLAGS]\n       %(prog)s scaling [options]",
         description="Checks each model's results, then times Rabbet and its peers turn about.",
         epilog=f"Each model's artifact and inputs are left in {BUILD / 'bench'}, for profiling.",
     )
@@ -115,7 +116,10 @@ def bench(arguments: argparse.Namespace) -> None:
 
 
 try:
-    bench(parse_arguments(sys.argv[1:]))
+    if sys.argv[1:2] == ["scaling"]:
+        bench_scaling(sys.argv[2:])
+    else:
+        bench(parse_arguments(sys.argv[1:]))
 except DevError as error:
     sys.exit(f"error: {error}")
 except KeyboardInterrupt:
