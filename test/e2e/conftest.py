@@ -25,6 +25,8 @@ def isolate(request, tmp_path, monkeypatch):
     seed = zlib.crc32(request.node.name.encode())
     support.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    # `rabbet run` would fill the user's cache.
+    monkeypatch.setenv("RABBET_CACHE_MB", "0")
 
 
 @pytest.fixture(params=opencl_support.DRIVERS)

@@ -102,7 +102,7 @@ def test_damaged_files_are_refused(identity):
     whole = path.read_bytes()
     for contents, message in [
         (b"", "is empty"),
-        (b"1, 2, 3", "is not an .npz or .npy file"),
+        (b"1, 2, 3", "is not an .npz, .npy or ONNX .pb file"),
         (whole[:-30], "is cut short"),
         (whole[:100] + bytes(20) + whole[120:], "is corrupted"),
     ]:
