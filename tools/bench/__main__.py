@@ -30,7 +30,7 @@ def positive(text: str) -> int:
 def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/dev bench",
-        usage="%(prog)s [MODEL ...] [options] [-- COMPILE FLAGS]\n       %(prog)s scaling [options]",
+        usage="%(prog)s [MODEL ...] [options] [-- COMPILE FLAGS] | scaling [options]",
         description="Checks each model's results, then times Rabbet and its peers turn about.",
         epilog=f"Each model's artifact and inputs are left in {BUILD / 'bench'}, for profiling.",
     )

@@ -43,7 +43,7 @@ def demo_command(arguments: Sequence[str]) -> None:
 
 
 def test_command(arguments: Sequence[str]) -> None:
-    """[PYTEST ARGUMENTS]: run lit, GoogleTest, sanitizers and pytest; with arguments, pytest alone"""
+    """[PYTEST ARGUMENTS]: run lit, GoogleTest, sanitizers and pytest; or else pytest alone"""
     python = set_up("test.txt")
     build(python)
     os.chdir(ROOT)
