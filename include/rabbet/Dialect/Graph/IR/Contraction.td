@@ -10,14 +10,15 @@ def Graph_MatmulOp : Graph_Op<"matmul", Graph_Fusion<"Anchor",
   let description = [{
     `rhs` is a matrix, or has the rank of `lhs`; then their leading axes
     broadcast as in `graph.add`. Narrow floats are summed in `f32`, unless
-    `accumulation` allows `f16`.
+    `accumulation` allows `f16`. `exact` marks a product of whole numbers that
+    must not round.
 
     ```mlir
     %y = graph.matmul %a, %b : tensor<5x2x3xf32>, tensor<3x4xf32> -> tensor<5x2x4xf32>
     ```
   }];
   let arguments = (ins Graph_NumberTensor:$lhs, Graph_NumberTensor:$rhs,
-                       Graph_Accumulation:$accumulation);
+                       Graph_Accumulation:$accumulation, UnitAttr:$exact);
   let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$lhs,
                                  "::mlir::Value":$rhs),
     "build($_builder, $_state, type, lhs, rhs, ::mlir::TypeAttr());">];

@@ -22,9 +22,9 @@ def Graph_ConvOp : Graph_Op<"conv", Graph_Fusion<"Anchor", [{
   let summary = "Convolution over one to three spatial axes";
   let description = [{
     `low` and `high` pad each spatial axis with zeros. The weights' shape is
-    constant. Narrow floats are summed as in `graph.matmul`. Layouts are named
-    as in `NCHW`, `NHWC` or `NCHW4c`, and `OIHW` or `HWIO`; `layout_pinned` says
-    that the user chose them.
+    constant. `accumulation` and `exact` are as in `graph.matmul`. Layouts are
+    named as in `NCHW`, `NHWC` or `NCHW4c`, and `OIHW` or `HWIO`; `layout_pinned`
+    says that the user chose them.
 
     ```mlir
     %y = graph.conv %x, %w "NCW" * "OIW" -> "NCW" strides [1] dilations [1] low [1] high [1] groups 1 : tensor<1x3x8xf32>, tensor<4x3x3xf32> -> tensor<1x4x8xf32>
@@ -35,7 +35,7 @@ def Graph_ConvOp : Graph_Op<"conv", Graph_Fusion<"Anchor", [{
       StrAttr:$result_layout, DenseI64ArrayAttr:$strides,
       DenseI64ArrayAttr:$dilations, Graph_SizesAttr:$low, Graph_SizesAttr:$high,
       I64Attr:$groups, UnitAttr:$layout_pinned,
-      Graph_Accumulation:$accumulation);
+      Graph_Accumulation:$accumulation, UnitAttr:$exact);
   let attributeFormat = !strconcat(
       "$input_layout `*` $kernel_layout `->` $result_layout",
       Graph_WindowFormat, "`groups` $groups");

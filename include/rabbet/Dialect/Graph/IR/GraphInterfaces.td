@@ -46,12 +46,16 @@ def Graph_ContractionOpInterface : OpInterface<"ContractionOpInterface"> {
   let description = [{
     An op that sums products. Narrow floats are summed in `f32` unless it names
     an `accumulation` type. A target may sum wider, never narrower.
+
+    If it is `exact`, the operands are whole numbers whose partial sums all fit
+    `f32`, in any order. Nothing may then narrow it or transform its operands.
   }];
   let methods = [
     InterfaceMethod<"The type of the sums, or null.", "::mlir::TypeAttr",
       "getAccumulationAttr">,
     InterfaceMethod<"Sets the type of the sums.", "void",
-      "setAccumulationAttr", (ins "::mlir::TypeAttr":$type)>
+      "setAccumulationAttr", (ins "::mlir::TypeAttr":$type)>,
+    InterfaceMethod<"Whether nothing may round.", "bool", "getExact">
   ];
 }
 
