@@ -37,6 +37,13 @@ Executor::Executor(int threadCount) : abi::Host() {
     return self.reserve(self.arena, bytes, Buffer::Pages::Huge,
                         "the model's working memory");
   };
+  reserveSlot = [](abi::Host *host, int64_t slot, int64_t offset,
+                   int64_t bytes) {
+    return from(host).provideSlot(slot, offset, bytes);
+  };
+  setSymbol = [](abi::Host *host, const char *name, int64_t value) {
+    from(host).noteSymbol(name, value);
+  };
   reserveOutput = [](abi::Host *host, int64_t index, const int64_t *sizes) {
     return from(host).provideOutput(index, sizes);
   };
@@ -188,6 +195,25 @@ void *Executor::reserve(Buffer &buffer, int64_t bytes, Buffer::Pages pages,
                        overflowed ? "more than 8 EiB" : formatBytes(bytes),
                        " for ", purpose, "; try smaller inputs"));
   return nullptr;
+}
+
+void *Executor::provideSlot(int64_t slot, int64_t offset, int64_t bytes) {
+  if (static_cast<size_t>(slot) >= slots.size())
+    slots.resize(slot + 1);
+  Buffer &buffer = slots[slot];
+  bool overflows = offset < 0 || bytes < 0 || bytes > INT64_MAX - offset;
+  int64_t end = overflows ? INT64_MAX : offset + bytes;
+  if (buffer && static_cast<size_t>(end) <= buffer.size())
+    return buffer.data() + offset;
+
+  // A stack grows by a slice a trip: do not copy it for each of them.
+  Buffer earlier = offset > 0 ? std::move(buffer) : Buffer();
+  if (!reserve(buffer, std::max(end, std::ssize(earlier.bytes()) * 2),
+               Buffer::Pages::Huge, "tensors whose sizes follow from the data"))
+    return nullptr;
+  std::copy_n(earlier.data(), std::min<size_t>(offset, earlier.size()),
+              buffer.data());
+  return buffer.data() + offset;
 }
 
 void Executor::runLoop(abi::Task task, const void *captures, int64_t count,

@@ -136,8 +136,10 @@ Status Session::execute(std::span<const NamedTensor> inputs) {
 
   for (Output &output : outputs)
     output.data = nullptr;
-  symbolValues = arguments->symbols.data();
-  int32_t exitCode = model->call(getHost(), symbolValues, pointers.data());
+  symbolValues = arguments->symbols;
+  symbolNames.resize(symbolValues.size());
+  int32_t exitCode =
+      model->call(getHost(), arguments->symbols.data(), pointers.data());
   noteStep(-1, 0);
   finishDevices();
   if (Status status = finish(exitCode); !status.ok())
@@ -210,7 +212,7 @@ Status Session::runRegion(const RegionCall &region) {
   call.outputs = region.buffers + region.inputs;
   call.output_count = region.outputs;
   call.symbol_names = symbolNames.data();
-  call.symbol_values = symbolValues;
+  call.symbol_values = symbolValues.data();
   call.symbol_count = symbolNames.size();
   return modules[region.module].run(call, *this, activeProfile);
 }
@@ -231,6 +233,18 @@ void Session::finishDevices() {
       if (Status status = session.callDevice(wait, *this, activeProfile);
           !status.ok())
         reportFailure(status.code, std::move(status.message));
+}
+
+void Session::noteSymbol(const char *name, int64_t value) {
+  size_t index = 0;
+  while (index < symbolNames.size() &&
+         std::string_view(symbolNames[index]) != name)
+    ++index;
+  if (index == symbolNames.size()) {
+    symbolNames.push_back(name);
+    symbolValues.emplace_back();
+  }
+  symbolValues[index] = value;
 }
 
 void Session::noteStep(int64_t step, int64_t flops) {

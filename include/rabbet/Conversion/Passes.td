@@ -22,7 +22,8 @@ def GraphToTIR : Pass<"graph-to-tir", "::mlir::ModuleOp"> {
   let description = [{
     Each group, and each op outside one, becomes a kernel; a reshape only renames
     a buffer. Symbols become `index` arguments, and what shape functions could
-    not prove is checked before the first kernel runs.
+    not prove is checked as soon as its symbols are known. Branches and loops
+    become `scf.if` and `scf.while`, which carry only sizes.
   }];
   let dependentDialects = ["::rabbet::tir::TIRDialect"];
 }

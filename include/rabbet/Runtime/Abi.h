@@ -71,6 +71,14 @@ struct Host {
   /// group's items. An argument is a size or a handle.
   int32_t (*launch)(Host *, int64_t module, int64_t kernel, const int64_t *grid,
                     const int64_t *arguments, int64_t argumentCount);
+
+  /// `bytes` of a slot of the session's pool, from `offset` on. A slot that has
+  /// to grow keeps only what lies before those. Null only on failure.
+  void *(*reserveSlot)(Host *, int64_t slot, int64_t offset, int64_t bytes);
+
+  /// Tells the run's later `callModule`s of a symbol that no input has. The
+  /// name lives as long as the code.
+  void (*setSymbol)(Host *, const char *name, int64_t value);
 };
 
 /// Runs the model, given the values of its symbols in the description's order.

@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <string_view>
+#include <vector>
 
 namespace rabbet::runtime {
 
@@ -58,6 +59,7 @@ protected:
   virtual Status callDevice(size_t module, bool isStep, const DeviceCall &call);
 
   virtual void noteStep(int64_t step, int64_t flops) {}
+  virtual void noteSymbol(const char *name, int64_t value) {}
 
   /// Keeps the first failure of a call. Any thread may report one.
   void reportFailure(ErrorCode code, std::string message);
@@ -70,12 +72,16 @@ protected:
 private:
   static Executor &from(abi::Host *host);
   void serveDevices();
+  void *provideSlot(int64_t slot, int64_t offset, int64_t bytes);
   void runLoop(abi::Task task, const void *captures, int64_t count,
                int64_t scratchBytes);
 
   std::unique_ptr<ThreadPool> pool;
   Buffer arena;
   Buffer scratch;
+
+  /// Each keeps the largest size that it has had.
+  std::vector<Buffer> slots;
 
   /// Allocated during this call, and so perhaps not backed by memory yet.
   uint64_t freshBytes = 0;

@@ -75,6 +75,7 @@ private:
                     const DeviceCall &call) override;
   void finishDevices();
   void noteStep(int64_t step, int64_t flops) override;
+  void noteSymbol(const char *name, int64_t value) override;
 
   std::shared_ptr<const Model> model;
   std::vector<Output> outputs;
@@ -82,13 +83,13 @@ private:
 
   /// One for each of the model's modules, and destroyed before it.
   std::deque<ModuleSession> modules;
-  std::vector<const char *> symbolNames;
 
   std::string deviceName;
   bool hasStartedDevices = false;
 
-  /// Those of the run in progress.
-  const int64_t *symbolValues = nullptr;
+  /// Those of the run in progress: of its inputs, and then any others.
+  std::vector<const char *> symbolNames;
+  std::vector<int64_t> symbolValues;
 
   ActiveProfile activeProfile;
   /// Nothing for a step that a device times.

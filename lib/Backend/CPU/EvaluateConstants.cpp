@@ -51,13 +51,15 @@ static double countBytes(ValueRange buffers) {
   return bytes;
 }
 
-/// Whether `output` is a temporary that only calls read, after `writer` alone
-/// has filled it.
+/// Whether `output` is a temporary that is only read, after `writer` alone has
+/// filled it.
 static bool canBecomeWeight(Value output, tir::CallOp writer) {
   if (!output.getDefiningOp<memref::AllocOp>() ||
       getLength(output).value_or(-1) < 0)
     return false;
   return llvm::all_of(output.getUsers(), [&](Operation *user) {
+    if (isa<memref::LoadOp>(user))
+      return true;
     if (auto library = dyn_cast<tir::LibraryCallOp>(user))
       return !llvm::is_contained(library.getOutputs(), output);
     auto call = dyn_cast<tir::CallOp>(user);

@@ -1,11 +1,14 @@
 rabbet_compiler_sources(
   Contraction.cpp
+  ControlFlow.cpp
   Convolution.cpp
   DeviceRegions.cpp
   Elementwise.cpp
   GraphToTIR.cpp
+  HostBuilder.cpp
   KernelBuilder.cpp
   Movement.cpp
   NodeReport.cpp
+  Ordering.cpp
   Reduction.cpp
   SizeEmitter.cpp)

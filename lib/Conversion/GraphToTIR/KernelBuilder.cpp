@@ -74,7 +74,19 @@ Value KernelBuilder::load(Value input, Index offset) {
   if (!buffer)
     buffer = kernel.addArgument(kernel.getNumArguments() - 1,
                                 tir::getBufferType(elementType));
-  Value element = e.load(buffer, offset);
+  return widen(e.load(buffer, offset), elementType);
+}
+
+Value KernelBuilder::readResult(Position position) {
+  // Only a group that was written by hand has anything after such an anchor.
+  isSound &= result == anchor->getResult(0);
+  if (!isSound)
+    return e.number(getCalculationType(anchor->getResult(0)), 0);
+  return widen(e.load(output, linearize(position, sizes(result))),
+               getElementTypeOrSelf(result));
+}
+
+Value KernelBuilder::widen(Value element, Type elementType) {
   if (elementType.isInteger(1))
     return e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, element,
                                  e.number(element.getType(), 0));
@@ -221,12 +233,15 @@ void KernelBuilder::buildWithoutAnchor() {
 }
 
 LogicalResult KernelBuilder::build() {
-  if (product(graph::getShape(result)) == 0)
+  // A scatter into nothing still has indices to refuse.
+  if (product(graph::getShape(result)) == 0 &&
+      !isa_and_present<graph::ScatterElementsOp, graph::ScatterNDOp>(anchor))
     return success();
   if (!anchor)
     buildWithoutAnchor();
   else if (!emitContraction(*this, anchor) && !emitConvolution(*this, anchor) &&
-           !emitReduction(*this, anchor) && !emitConcat(*this, anchor))
+           !emitReduction(*this, anchor) && !emitConcat(*this, anchor) &&
+           !emitOrdering(*this, anchor) && !emitScatter(*this, anchor))
     return anchor->emitOpError("has no lowering to a kernel");
   if (!isSound)
     return emitError(

@@ -32,6 +32,9 @@ public:
   /// Computes and stores what follows from an element of the anchor.
   void finish(Position position, mlir::Value element);
 
+  /// What `finish` has stored, for an anchor that revisits its result.
+  mlir::Value readResult(Position position);
+
   /// Whether `tensor` comes from memory.
   bool isInput(mlir::Value tensor) const;
   mlir::Value load(mlir::Value input, tir::Index offset);
@@ -51,6 +54,7 @@ private:
 
   tir::Index getSymbol(llvm::StringRef name);
   mlir::Value compute(mlir::Operation *op, Position position);
+  mlir::Value widen(mlir::Value element, mlir::Type elementType);
   void store(Position position, mlir::Value element);
   void buildWithoutAnchor();
   std::optional<tir::Indices> advance(mlir::Operation *op, Position position,
@@ -89,7 +93,9 @@ mlir::Value emitMovement(KernelBuilder &k, mlir::Operation *op,
 bool emitConcat(KernelBuilder &k, mlir::Operation *op);
 bool emitContraction(KernelBuilder &k, mlir::Operation *op);
 bool emitConvolution(KernelBuilder &k, mlir::Operation *op);
+bool emitOrdering(KernelBuilder &k, mlir::Operation *op);
 bool emitReduction(KernelBuilder &k, mlir::Operation *op);
+bool emitScatter(KernelBuilder &k, mlir::Operation *op);
 
 /// Combines two elements of a tensor of `elementType`; a mean as a sum.
 mlir::Value emitCombine(tir::Emitter &e, graph::Reduction reduction,

@@ -1,4 +1,5 @@
-// Sources, and ops that find each element somewhere in their operands.
+// Sources, ops that find each element somewhere in their operands, and
+// scatters.
 
 #include "KernelBuilder.h"
 
@@ -195,4 +196,63 @@ bool rabbet::emitConcat(KernelBuilder &k, Operation *op) {
     start = start + getShape(input)[concat.getAxis()];
   }
   return true;
+}
+
+template <typename Op>
+static void update(KernelBuilder &k, Op op, Position target, Position source) {
+  Value element = k.read(op.getUpdates(), source);
+  if (std::optional<Reduction> reduction = op.getReduction())
+    element = emitCombine(k.e, *reduction, op.getType().getElementType(),
+                          k.readResult(target), element);
+  k.finish(target, element);
+}
+
+/// Only the updates along one line can meet, so only those go in order.
+static void emitUpdates(KernelBuilder &k, ScatterElementsOp op) {
+  size_t axis = op.getAxis();
+  Indices lines = k.sizes(op.getIndices());
+  Index length = std::exchange(lines[axis], 1);
+  k.e.parallel(lines, [&](Position start) {
+    k.e.loop(length, [&](Index along) {
+      Indices source(start), target(start);
+      source[axis] = along;
+      Value isValid;
+      target[axis] =
+          readIndex(k, op, source, k.sizes(op.getInput())[axis], isValid);
+      k.e.when(isValid, [&] { update(k, op, target, source); });
+    });
+  });
+}
+
+/// Any two tuples can meet, but not two elements of one slice.
+static void emitUpdates(KernelBuilder &k, ScatterNDOp op) {
+  Indices tuples = k.sizes(op.getIndices()), sizes = k.sizes(op.getInput());
+  int64_t parts = op.getIndices().getType().getShape().back();
+  tuples.pop_back();
+  k.e.parallel(ArrayRef(sizes).drop_front(parts), [&](Position within) {
+    k.e.loop(product(tuples), [&](Index number) {
+      Indices source = delinearize(number, tuples), target;
+      Value isValid;
+      for (int64_t part = 0; part < parts; ++part) {
+        Indices at = source;
+        at.push_back(part);
+        target.push_back(readIndex(k, op, at, sizes[part], isValid));
+      }
+      llvm::append_range(source, within);
+      llvm::append_range(target, within);
+      k.e.when(isValid, [&] { update(k, op, target, source); });
+    });
+  });
+}
+
+bool rabbet::emitScatter(KernelBuilder &k, Operation *op) {
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<ScatterElementsOp, ScatterNDOp>([&](auto scatter) {
+        k.e.parallel(k.sizes(scatter.getInput()), [&](Position position) {
+          k.finish(position, k.read(scatter.getInput(), position));
+        });
+        emitUpdates(k, scatter);
+        return true;
+      })
+      .Default(false);
 }

@@ -96,7 +96,7 @@ ArrayAttr rabbet::reportNodes(func::FuncOp function) {
   DenseSet<Value> constants;
   llvm::MapVector<StringRef, Witness> witnesses;
   auto visit = [&](Operation *op) {
-    if (isa<graph::YieldOp>(op)) {
+    if (isa<graph::YieldOp>(op) && isa<graph::GroupOp>(op->getParentOp())) {
       Value result = op->getParentOp()->getResult(0);
       StringRef layout = layouts.lookup(op->getOperand(0));
       layouts[result] = layout;

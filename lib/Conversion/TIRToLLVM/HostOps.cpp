@@ -39,6 +39,8 @@ private:
   void lower(lowering::Builder &b, tir::CheckOp op);
   void lower(lowering::Builder &b, tir::LibraryCallOp op);
   void lower(lowering::Builder &b, tir::OutputOp op);
+  void lower(lowering::Builder &b, tir::PublishOp op);
+  void lower(lowering::Builder &b, tir::ReserveOp op);
   void lower(lowering::Builder &b, tir::ThreadsOp op);
   void lower(lowering::Builder &b, tir::WeightOp op);
 
@@ -143,6 +145,17 @@ void HostOpLowering::lower(lowering::Builder &b, tir::OutputOp op) {
       b, op,
       b.callHost(offsetof(abi::Host, reserveOutput), b.getPointerType(),
                  {b.i64(op.getIndexAttr().getInt()), b.pack(op.getSizes())}));
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::ReserveOp op) {
+  replaceWithMemory(b, op,
+                    b.callHost(offsetof(abi::Host, reserveSlot),
+                               b.getPointerType(), op.getOperands()));
+}
+
+void HostOpLowering::lower(lowering::Builder &b, tir::PublishOp op) {
+  b.callHost(offsetof(abi::Host, setSymbol), Type(),
+             {getMessage(b, op.getSymbolAttr()), op.getValue()});
 }
 
 void HostOpLowering::lower(lowering::Builder &b, tir::CallOp op) {
@@ -257,7 +270,8 @@ void HostOpLowering::run() {
     }
     TypeSwitch<Operation *>(op)
         .Case<tir::ArenaOp, tir::CallOp, tir::CheckOp, tir::LibraryCallOp,
-              tir::OutputOp, tir::ThreadsOp, tir::WeightOp>([&](auto known) {
+              tir::OutputOp, tir::PublishOp, tir::ReserveOp, tir::ThreadsOp,
+              tir::WeightOp>([&](auto known) {
           lower(b, known);
           known.erase();
         })

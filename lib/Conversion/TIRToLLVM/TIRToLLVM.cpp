@@ -53,10 +53,11 @@ static LogicalResult checkReadiness(ModuleOp module) {
         alloc && tir::getDevice(alloc.getType()))
       return op->emitError("device memory is not planned; run "
                            "tir-plan-device-memory first");
-    if (isa<memref::AllocOp>(op))
+    if (isa<memref::AllocOp, tir::SlotOp>(op))
       return op->emitError("memory is not planned; run tir-plan-memory first");
     if (isa<tir::ArenaOp, tir::CallOp, tir::CopyOp, tir::DeviceSlotOp,
-            tir::LibraryCallOp, tir::OutputOp, tir::WeightOp>(op) &&
+            tir::LibraryCallOp, tir::OutputOp, tir::PublishOp, tir::ReserveOp,
+            tir::WeightOp>(op) &&
         !op->getParentOfType<func::FuncOp>())
       return op->emitOpError("belongs in a host function");
     return WalkResult::advance();

@@ -1,7 +1,9 @@
 add_subdirectory(Schema)
 
 rabbet_compiler_sources(
+  ControlFlow.cpp
   Emitter.cpp
+  GraphImporter.cpp
   Import.cpp
   ModelFile.cpp
   ModelScan.cpp
@@ -10,6 +12,7 @@ rabbet_compiler_sources(
   OpTable.cpp
   Ops/Activation.cpp
   Ops/Contraction.cpp
+  Ops/ControlFlow.cpp
   Ops/Convolution.cpp
   Ops/Elementwise.cpp
   Ops/Movement.cpp
@@ -17,6 +20,10 @@ rabbet_compiler_sources(
   Ops/Reduction.cpp
   Ops/Reshape.cpp
   Ops/Resize.cpp
+  Ops/Scatter.cpp
+  Ops/Selection.cpp
   Ops/Source.cpp
+  Ops/Suppression.cpp
   Signature.cpp
+  Symbols.cpp
   Tensors.cpp)

@@ -1,8 +1,10 @@
 #include "Node.h"
 
+#include "GraphImporter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/IR/KeptConditions.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 #include "rabbet/Import/ONNX/onnx-ml.pb.h"
 #include "rabbet/Support/NodeLocation.h"
@@ -41,18 +43,38 @@ Location getLocation(const proto::NodeProto &node, MLIRContext *context) {
                          {getName(node), node.op_type(), getScopes(node)});
 }
 
-Node::Node(proto::NodeProto &node, int64_t opset, Location location,
-           ArrayRef<Value> inputs, const TensorReader &tensors)
-    : node(node), opset(opset), location(location), inputs(inputs),
-      outputs(node.output_size()), tensors(tensors) {}
+Node::Node(proto::NodeProto &node, GraphImporter &owner, Location location,
+           ArrayRef<NamedValue> inputs, const llvm::StringSet<> &neededNames)
+    : node(node), owner(owner), opset(owner.shared.opset), location(location),
+      namedInputs(inputs),
+      tensorInputs(llvm::map_range(inputs, std::mem_fn(&NamedValue::tensor))),
+      inputs(tensorInputs), outputs(node.output_size()),
+      neededNames(neededNames) {}
+
+const Sequence *Node::sequence(size_t index) const {
+  if (index >= namedInputs.size())
+    return nullptr;
+  const std::optional<Sequence> &tensors = namedInputs[index].sequence;
+  return tensors ? &*tensors : nullptr;
+}
 
 std::string Node::quoteInput(size_t index) const {
   return "'" + node.input(static_cast<int>(index)) + "'";
 }
 
+bool Node::isOutputUsed(size_t index) const {
+  return index < outputs.size() &&
+         neededNames.contains(node.output(static_cast<int>(index)));
+}
+
 void Node::setOutput(size_t index, Value value) {
   if (index < outputs.size())
-    outputs[index] = value;
+    outputs[index] = {.tensor = value};
+}
+
+void Node::setSequence(size_t index, ArrayRef<Value> tensors) {
+  if (index < outputs.size())
+    outputs[index] = {.sequence = Sequence(tensors)};
 }
 
 AttributeProto *Node::findAttribute(StringRef name, int type) {
@@ -93,11 +115,30 @@ std::optional<SmallVector<float>> Node::getFloats(StringRef name) {
   return std::nullopt;
 }
 
+std::optional<StringRef> Node::getString(StringRef name) {
+  if (AttributeProto *attribute = findAttribute(name, AttributeProto::STRING))
+    return attribute->s();
+  return std::nullopt;
+}
+
+std::optional<SmallVector<StringRef>> Node::getStrings(StringRef name) {
+  if (AttributeProto *attribute = findAttribute(name, AttributeProto::STRINGS))
+    return llvm::to_vector_of<StringRef>(attribute->strings());
+  return std::nullopt;
+}
+
+proto::GraphProto *Node::getGraph(StringRef name) {
+  if (AttributeProto *attribute = findAttribute(name, AttributeProto::GRAPH))
+    return attribute->mutable_g();
+  emitError(location) << "the attribute '" << name << "' is missing";
+  return nullptr;
+}
+
 ElementsAttr Node::takeTensor(StringRef name) {
   AttributeProto *attribute = findAttribute(name, AttributeProto::TENSOR);
   if (!attribute)
     return {};
-  return tensors.take(*attribute->mutable_t(), [&] {
+  return owner.shared.read(*attribute->mutable_t(), [&] {
     return emitError(location) << "the attribute '" << name << "': ";
   });
 }
@@ -127,6 +168,25 @@ LogicalResult Node::checkAllAttributesRead() const {
   return success();
 }
 
+Symbols &Node::getSymbols() const { return owner.shared.symbols; }
+
+Size Node::abbreviate(const Size &size) const {
+  return getSymbols().abbreviate(location, size);
+}
+
+bool Node::require(const SizeCondition &condition) const {
+  return succeeded(graph::require(owner.shared.builder, location, condition));
+}
+
+std::vector<size_t> &Node::getLoopChanges() const {
+  return owner.shared.loopChanges[&node];
+}
+
+std::optional<SmallVector<Value>>
+Node::importGraph(proto::GraphProto &subgraph, ValueRange arguments) const {
+  return owner.importSubgraph(subgraph, arguments, location);
+}
+
 /// The names of the model's inputs whose elements reach `value`.
 static SmallVector<StringRef> findSourceInputs(Value value) {
   SmallVector<StringRef> names;
@@ -134,41 +194,73 @@ static SmallVector<StringRef> findSourceInputs(Value value) {
   reached.insert(value);
   for (size_t next = 0; next < reached.size(); ++next) {
     if (Operation *op = reached[next].getDefiningOp()) {
-      reached.insert_range(op->getOperands());
+      op->walk(
+          [&](Operation *part) { reached.insert_range(part->getOperands()); });
       continue;
     }
     auto argument = cast<BlockArgument>(reached[next]);
-    auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-    names.push_back(function.getArgAttrOfType<StringAttr>(
-        argument.getArgNumber(), nameAttrName));
+    if (auto function = dyn_cast_if_present<func::FuncOp>(
+            argument.getOwner()->getParentOp()))
+      names.push_back(function.getArgAttrOfType<StringAttr>(
+          argument.getArgNumber(), nameAttrName));
   }
   return names;
 }
 
-std::optional<Shape> Node::getSizesInput(size_t index) const {
-  if (!input(index)) {
-    emitError(location) << "input " << index << " is missing";
-    return std::nullopt;
-  }
-  if (std::optional<Shape> sizes = evaluateSizes(input(index)))
-    return sizes;
-  InFlightDiagnostic error = emitError(location);
-  error << "its input " << quoteInput(index)
-        << " must be known at compile time, but ";
-  SmallVector<StringRef> sources = findSourceInputs(input(index));
+static void explainUnknown(InFlightDiagnostic error, Value tensor) {
+  SmallVector<StringRef> sources = findSourceInputs(tensor);
   if (sources.empty())
     error << "it does not reduce to a short list of whole numbers and sizes; "
              "if it follows from a symbolic size, pin that with --input-shapes";
   else
     error << "it depends on the data in '" << llvm::join(sources, "', '")
           << "'; if that never changes, give it with --constant-inputs";
+}
+
+std::optional<Shape> Node::readSizes(Value tensor, const Twine &what) const {
+  if (std::optional<Shape> sizes = evaluateSizes(tensor))
+    return sizes;
+  readData = true;
+  if (std::optional<Shape> sizes = getSymbols().read(location, tensor))
+    return sizes;
+  Type type = getElementTypeOrSelf(tensor);
+  if (!type.isInteger() || type.isInteger(1))
+    explainUnknown(emitError(location)
+                       << what << " must be integers, or else be known at "
+                       << "compile time, but ",
+                   tensor);
+  else
+    emitError(location)
+        << what << " must be a short list of known length, "
+        << "but has the shape " << toString(getShape(tensor))
+        << "; if that never changes, pin it with --input-shapes";
+  return std::nullopt;
+}
+
+std::optional<Shape> Node::readSizes(Value tensor) const {
+  return tensor ? readSizes(tensor, "what decides its sizes") : std::nullopt;
+}
+
+std::optional<Shape> Node::getSizesInput(size_t index) const {
+  if (input(index))
+    return readSizes(input(index), "its input " + quoteInput(index));
+  emitError(location) << "input " << index << " is missing";
   return std::nullopt;
 }
 
 std::optional<Integers> Node::getIntsInput(size_t index) const {
-  std::optional<Shape> sizes = getSizesInput(index);
-  if (!sizes)
+  if (!input(index)) {
+    emitError(location) << "input " << index << " is missing";
     return std::nullopt;
+  }
+  std::optional<Shape> sizes = evaluateSizes(input(index));
+  if (!sizes) {
+    explainUnknown(emitError(location)
+                       << "its input " << quoteInput(index)
+                       << " must be known at compile time, but ",
+                   input(index));
+    return std::nullopt;
+  }
   if (llvm::all_of(*sizes, std::mem_fn(&Size::isConstant)))
     return llvm::to_vector_of<int64_t>(
         llvm::map_range(*sizes, std::mem_fn(&Size::getOffset)));

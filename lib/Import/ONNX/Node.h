@@ -9,8 +9,12 @@ namespace rabbet::onnx {
 
 namespace proto {
 class AttributeProto;
+class GraphProto;
 class NodeProto;
 } // namespace proto
+
+class GraphImporter;
+class Symbols;
 
 /// An unnamed node takes its first output's name.
 llvm::StringRef getName(const proto::NodeProto &node);
@@ -18,33 +22,62 @@ mlir::Location getLocation(const proto::NodeProto &node,
                            mlir::MLIRContext *context);
 
 using Integers = llvm::SmallVector<int64_t>;
+/// Lives only in the importer, so its length is known there.
+using Sequence = llvm::SmallVector<mlir::Value>;
+
+/// What a name stands for: one of the two, or nothing if it is left out.
+struct NamedValue {
+  mlir::Value tensor = {};
+  std::optional<Sequence> sequence = std::nullopt;
+};
 
 /// A node as its op's importer sees it. An attribute of the wrong type reports
 /// an error and reads as absent: the import fails once the importer returns.
 class Node {
 public:
-  Node(proto::NodeProto &node, int64_t opset, mlir::Location location,
-       llvm::ArrayRef<mlir::Value> inputs, const TensorReader &tensors);
+  Node(proto::NodeProto &node, GraphImporter &owner, mlir::Location location,
+       llvm::ArrayRef<NamedValue> inputs, const llvm::StringSet<> &neededNames);
+  Node(const Node &) = delete;
 
   int64_t getOpset() const { return opset; }
+  llvm::StringRef getName() const { return onnx::getName(node); }
+  mlir::Location getLoc() const { return location; }
 
   llvm::ArrayRef<mlir::Value> getInputs() const { return inputs; }
-  /// Null if the input is left out.
+  /// Null if the input is left out, or is a sequence.
   mlir::Value input(size_t index) const {
     return index < inputs.size() ? inputs[index] : mlir::Value();
+  }
+  /// Null unless the input is a sequence.
+  const Sequence *sequence(size_t index) const;
+  bool hasInput(size_t index) const { return input(index) || sequence(index); }
+  /// Lets another op's importer run on `other`. Gives the inputs until now.
+  llvm::ArrayRef<mlir::Value>
+  exchangeInputs(llvm::ArrayRef<mlir::Value> other) {
+    return std::exchange(inputs, other);
   }
   /// "'name'", for messages.
   std::string quoteInput(size_t index) const;
 
   size_t getNumOutputs() const { return outputs.size(); }
-  mlir::Value getOutput(size_t index) const { return outputs[index]; }
-  /// Does nothing if the node lacks that output.
+  bool isOutputUsed(size_t index) const;
+  mlir::Value getOutput(size_t index) const { return outputs[index].tensor; }
+  const NamedValue &getNamedOutput(size_t index) const {
+    return outputs[index];
+  }
+  /// These do nothing if the node lacks that output.
   void setOutput(size_t index, mlir::Value value);
+  void setSequence(size_t index, llvm::ArrayRef<mlir::Value> tensors);
 
   std::optional<int64_t> getInt(llvm::StringRef name);
   std::optional<float> getFloat(llvm::StringRef name);
   std::optional<Integers> getInts(llvm::StringRef name);
   std::optional<llvm::SmallVector<float>> getFloats(llvm::StringRef name);
+  std::optional<llvm::StringRef> getString(llvm::StringRef name);
+  std::optional<llvm::SmallVector<llvm::StringRef>>
+  getStrings(llvm::StringRef name);
+  /// Null, with an error, if absent.
+  proto::GraphProto *getGraph(llvm::StringRef name);
   /// Moves the data out of the node; null if absent.
   mlir::ElementsAttr takeTensor(llvm::StringRef name);
   bool getFlag(llvm::StringRef name, bool fallback = false) {
@@ -58,9 +91,27 @@ public:
   /// Refuses any attribute that was not asked for, since it might matter.
   mlir::LogicalResult checkAllAttributesRead() const;
 
+  Symbols &getSymbols() const;
+  /// A short form of a size that has been worked out from data.
+  graph::Size abbreviate(const graph::Size &size) const;
+  /// Whether `readSizes` has met data.
+  bool hasReadData() const { return readData; }
+  /// Adds a condition for each run to check. False, with an error, if it can
+  /// never hold.
+  bool require(const graph::SizeCondition &condition) const;
+  /// For `Loop::changes`.
+  std::vector<size_t> &getLoopChanges() const;
+
   // The rest give nothing after an error.
 
-  /// The elements of an input that decides a shape.
+  /// Builds a graph of the node's on `arguments`, and gives its outputs.
+  std::optional<llvm::SmallVector<mlir::Value>>
+  importGraph(proto::GraphProto &subgraph, mlir::ValueRange arguments) const;
+
+  /// The elements of a tensor that decides a shape. Integers that only a run
+  /// can tell become new symbols, and may be negative.
+  std::optional<graph::Shape> readSizes(mlir::Value tensor) const;
+  /// The same for an input.
   std::optional<graph::Shape> getSizesInput(size_t index) const;
   /// The elements of an input that decides a rank or an axis.
   std::optional<Integers> getIntsInput(size_t index) const;
@@ -80,13 +131,19 @@ public:
 
 private:
   proto::AttributeProto *findAttribute(llvm::StringRef name, int type);
+  std::optional<graph::Shape> readSizes(mlir::Value tensor,
+                                        const llvm::Twine &what) const;
 
   proto::NodeProto &node;
+  GraphImporter &owner;
   int64_t opset;
   mlir::Location location;
+  llvm::ArrayRef<NamedValue> namedInputs;
+  llvm::SmallVector<mlir::Value> tensorInputs;
   llvm::ArrayRef<mlir::Value> inputs;
-  llvm::SmallVector<mlir::Value> outputs;
-  const TensorReader &tensors;
+  llvm::SmallVector<NamedValue, 1> outputs;
+  const llvm::StringSet<> &neededNames;
+  mutable bool readData = false;
   llvm::StringSet<> attributesRead;
 };
 

@@ -10,6 +10,40 @@ namespace rabbet::onnx {
 using Producers = llvm::StringMap<int>;
 static constexpr int givenToGraph = -1;
 
+using Names = SmallVector<StringRef>;
+
+static Names findReads(const proto::NodeProto &node);
+
+/// The names that `graph` reads, but does not define.
+static Names findCaptures(const proto::GraphProto &graph) {
+  llvm::StringSet<> known;
+  for (const proto::TensorProto &initializer : graph.initializer())
+    known.insert(initializer.name());
+  for (const proto::ValueInfoProto &input : graph.input())
+    known.insert(input.name());
+  for (const proto::NodeProto &node : graph.node())
+    known.insert(node.output().begin(), node.output().end());
+  Names captures;
+  auto read = [&](StringRef name) {
+    if (!name.empty() && known.insert(name).second)
+      captures.push_back(name);
+  };
+  for (const proto::NodeProto &node : graph.node())
+    llvm::for_each(findReads(node), read);
+  for (const proto::ValueInfoProto &output : graph.output())
+    read(output.name());
+  return captures;
+}
+
+static Names findReads(const proto::NodeProto &node) {
+  Names names(node.input().begin(), node.input().end());
+  llvm::erase(names, "");
+  for (const proto::AttributeProto &attribute : node.attribute())
+    if (attribute.has_g())
+      names.append(findCaptures(attribute.g()));
+  return names;
+}
+
 static FailureOr<Producers> findProducers(const proto::GraphProto &graph,
                                           Location location) {
   if (!graph.sparse_initializer().empty())
@@ -39,6 +73,7 @@ static FailureOr<Producers> findProducers(const proto::GraphProto &graph,
 /// Depth first, without recursion: a graph may be one long chain.
 static FailureOr<std::vector<int>> sortNodes(const proto::GraphProto &graph,
                                              const Producers &producers,
+                                             ArrayRef<Names> reads,
                                              MLIRContext *context) {
   enum class State { New, Open, Done };
   std::vector<State> states(graph.node_size(), State::New);
@@ -52,15 +87,13 @@ static FailureOr<std::vector<int>> sortNodes(const proto::GraphProto &graph,
       ++stack.back().second;
       const proto::NodeProto &node = graph.node(index);
       states[index] = State::Open;
-      if (position == node.input_size()) {
+      if (position == std::ssize(reads[index])) {
         states[index] = State::Done;
         order.push_back(index);
         stack.pop_back();
         continue;
       }
-      const std::string &name = node.input(position);
-      if (name.empty())
-        continue;
+      StringRef name = reads[index][position];
       if (!producers.contains(name))
         return emitError(getLocation(node, context))
                << "its input '" << name
@@ -78,12 +111,19 @@ static FailureOr<std::vector<int>> sortNodes(const proto::GraphProto &graph,
   return order;
 }
 
-FailureOr<NodeOrder> orderNodes(proto::GraphProto &graph, Location location) {
+FailureOr<NodeOrder> orderNodes(proto::GraphProto &graph, Location location,
+                                Nested nested) {
   FailureOr<Producers> producers = findProducers(graph, location);
   if (failed(producers))
     return failure();
+  if (nested == Nested::Yes)
+    for (StringRef name : findCaptures(graph))
+      (*producers)[name] = givenToGraph;
+  std::vector<Names> reads;
+  for (const proto::NodeProto &node : graph.node())
+    reads.push_back(findReads(node));
   FailureOr<std::vector<int>> sorted =
-      sortNodes(graph, *producers, location.getContext());
+      sortNodes(graph, *producers, reads, location.getContext());
   if (failed(sorted))
     return failure();
 
@@ -104,9 +144,7 @@ FailureOr<NodeOrder> orderNodes(proto::GraphProto &graph, Location location) {
         }))
       continue;
     order.nodes.push_back(node);
-    for (const std::string &name : node->input())
-      if (!name.empty())
-        order.neededNames.insert(name);
+    order.neededNames.insert_range(reads[index]);
   }
   std::ranges::reverse(order.nodes);
   return order;

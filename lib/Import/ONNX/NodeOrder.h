@@ -15,9 +15,14 @@ struct NodeOrder {
   llvm::StringSet<> neededNames;
 };
 
-/// Refuses a name that is defined twice or never, and cycles.
+/// A nested graph may read names that it does not define.
+enum class Nested : bool { No, Yes };
+
+/// Refuses a name that is defined twice or never, and cycles. A node reads its
+/// inputs, and what its graphs take from outside.
 mlir::FailureOr<NodeOrder> orderNodes(proto::GraphProto &graph,
-                                      mlir::Location location);
+                                      mlir::Location location,
+                                      Nested nested = Nested::No);
 
 } // namespace rabbet::onnx
 

@@ -6,9 +6,11 @@ namespace rabbet::onnx {
 
 const OpImporter *findOpImporter(StringRef opType) {
   for (ArrayRef<OpImporter> family :
-       {getActivationOps(), getContractionOps(), getConvolutionOps(),
-        getElementwiseOps(), getMovementOps(), getNormalizationOps(),
-        getReductionOps(), getReshapeOps(), getResizeOps(), getSourceOps()})
+       {getActivationOps(), getContractionOps(), getControlFlowOps(),
+        getConvolutionOps(), getElementwiseOps(), getMovementOps(),
+        getNormalizationOps(), getReductionOps(), getReshapeOps(),
+        getResizeOps(), getScatterOps(), getSelectionOps(), getSourceOps(),
+        getSuppressionOps()})
     for (const OpImporter &importer : family)
       if (importer.opType == opType)
         return &importer;
@@ -41,8 +43,12 @@ LogicalResult OpImporter::run(Node &node, Emitter &emit) const {
   size_t required =
       maxInputs == variadic ? std::max(count, minInputs) : minInputs;
   for (size_t index = 0; index < required; ++index)
-    if (!node.input(index))
+    if (!node.hasInput(index))
       return emit.error() << "input " << index << " is missing";
+  for (size_t index = 0; index < count && !takesSequences; ++index)
+    if (node.sequence(index))
+      return emit.error() << "it takes tensors, but " << node.quoteInput(index)
+                          << " is a sequence";
   if (Value first = node.input(0)) {
     StringRef wanted = describeMismatch(takes, getElementType(first));
     if (!wanted.empty())
@@ -51,10 +57,8 @@ LogicalResult OpImporter::run(Node &node, Emitter &emit) const {
                           << getTypeName(getElementType(first));
   }
 
-  Value result = import(node, emit);
-  if (!result)
-    return failure();
-  node.setOutput(0, result);
+  if (Value result = import(node, emit))
+    node.setOutput(0, result);
   return node.checkAllAttributesRead();
 }
 

@@ -21,18 +21,21 @@ struct OpImporter {
   /// The first `minInputs` are there when `import` runs; all, if `variadic`.
   size_t minInputs, maxInputs;
   Takes takes;
-  /// Returns the first output, or null after an error, and sets any others.
+  /// Sets the outputs, of which it may return the first instead.
   mlir::Value (*import)(Node &, Emitter &);
+  bool takesSequences = false;
 
   /// Checks the node's inputs against this row, then imports it.
   mlir::LogicalResult run(Node &node, Emitter &emit) const;
 };
 
-/// Null if the default domain's `opType` is not supported.
+/// Null if `opType` is not supported. Outside the default domain, it starts
+/// with its own, as `com.microsoft.Attention` does.
 const OpImporter *findOpImporter(llvm::StringRef opType);
 
 llvm::ArrayRef<OpImporter> getActivationOps();
 llvm::ArrayRef<OpImporter> getContractionOps();
+llvm::ArrayRef<OpImporter> getControlFlowOps();
 llvm::ArrayRef<OpImporter> getConvolutionOps();
 llvm::ArrayRef<OpImporter> getElementwiseOps();
 llvm::ArrayRef<OpImporter> getMovementOps();
@@ -40,7 +43,10 @@ llvm::ArrayRef<OpImporter> getNormalizationOps();
 llvm::ArrayRef<OpImporter> getReductionOps();
 llvm::ArrayRef<OpImporter> getReshapeOps();
 llvm::ArrayRef<OpImporter> getResizeOps();
+llvm::ArrayRef<OpImporter> getScatterOps();
+llvm::ArrayRef<OpImporter> getSelectionOps();
 llvm::ArrayRef<OpImporter> getSourceOps();
+llvm::ArrayRef<OpImporter> getSuppressionOps();
 
 /// For an op that `graph` has as it is.
 template <typename Op>

@@ -1,6 +1,7 @@
 rabbet_compiler_sources(
   Builders.cpp
   Contraction.cpp
+  ControlFlow.cpp
   Convolution.cpp
   Dialect.cpp
   Elementwise.cpp

@@ -22,3 +22,26 @@ RankedTensorType NormOp::inferType(SizeConditions &) {
   RankedTensorType type = getInput().getType();
   return checkAxes(*this, getAxes(), type.getRank()) ? type : nullptr;
 }
+
+RankedTensorType CumulateOp::inferType(SizeConditions &) {
+  RankedTensorType type = getInput().getType();
+  if (getCumulation() == Cumulation::LogSumExp &&
+      !isa<FloatType>(type.getElementType()))
+    return refuse(*this, "log_sum_exp takes floats");
+  return checkAxes(*this, getAxisAttr().getInt(), type.getRank()) ? type
+                                                                  : nullptr;
+}
+
+RankedTensorType ArgsortOp::inferType(SizeConditions &conditions) {
+  Shape shape = getShape(getInput());
+  Shape given = getShape(getType());
+  if (!checkAxes(*this, getAxisAttr().getInt(), std::ssize(shape)))
+    return {};
+  if (given.size() != shape.size())
+    return refuse(*this, "the result must have the input's rank");
+  if (!conditions.atMost(given[getAxis()], shape[getAxis()],
+                         "cannot take {} of {} elements"))
+    return {};
+  shape[getAxis()] = given[getAxis()];
+  return getTensorType(shape, IntegerType::get(getContext(), 64));
+}

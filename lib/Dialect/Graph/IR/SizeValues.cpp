@@ -12,6 +12,8 @@ namespace rabbet::graph {
 
 /// Longer than any list of sizes, and short enough to cost nothing.
 static constexpr int64_t maxElements = 1024;
+/// Of more data than a shape holds, only what follows from it gets symbols.
+static constexpr int64_t maxOpaqueElements = 8;
 /// Callers fold as they go, so real chains are a few ops deep.
 static constexpr int maxDepth = 16;
 
@@ -179,13 +181,35 @@ private:
 
 class Evaluator {
 public:
+  explicit Evaluator(OpaqueReader readOpaque = nullptr)
+      : readOpaque(readOpaque) {}
+
   Elements evaluate(Value tensor, int depth = 0) {
     if (auto found = known.find(tensor); found != known.end())
       return found->second;
+    Elements elements = compute(tensor, depth);
+    Type type = getElementTypeOrSelf(tensor);
+    if (!elements && readOpaque && type.isInteger() && !type.isInteger(1) &&
+        hasAtMost(tensor, depth == 0 ? maxElements : maxOpaqueElements)) {
+      Shape sizes = readOpaque(tensor);
+      elements.emplace(sizes.begin(), sizes.end());
+    }
+    // A shorter path may reach further.
+    if (elements)
+      known[tensor] = elements;
+    return elements;
+  }
+
+private:
+  Elements compute(Value tensor, int depth) {
     Operation *op = tensor.getDefiningOp();
-    if (!op || depth > maxDepth || !hasAtMost(tensor, maxElements) ||
+    if (!isa_and_present<ShapeOpInterface>(op) || depth > maxDepth ||
+        !hasAtMost(tensor, maxElements) ||
         getElementTypeOrSelf(tensor).isUnsignedInteger())
       return std::nullopt;
+    // Data need not survive a float, as a size does.
+    if (readOpaque && isa<FloatType>(getElementTypeOrSelf(tensor)))
+      return Evaluator().evaluate(tensor, depth);
     SmallVector<std::vector<Number>> operands;
     for (Value operand : op->getOperands()) {
       Elements elements = evaluate(operand, depth + 1);
@@ -193,17 +217,21 @@ public:
         return std::nullopt;
       operands.push_back(std::move(*elements));
     }
-    return known[tensor] = Step(op, operands).run();
+    return Step(op, operands).run();
   }
 
-private:
+  OpaqueReader readOpaque;
   DenseMap<Value, Elements> known;
 };
 
 } // namespace
 
 std::optional<Shape> evaluateSizes(Value tensor) {
-  Elements elements = Evaluator().evaluate(tensor);
+  return evaluateSizes(tensor, nullptr);
+}
+
+std::optional<Shape> evaluateSizes(Value tensor, OpaqueReader readOpaque) {
+  Elements elements = Evaluator(readOpaque).evaluate(tensor);
   if (!elements)
     return std::nullopt;
   Shape sizes;

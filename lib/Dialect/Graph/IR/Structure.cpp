@@ -10,7 +10,7 @@ static bool isAnchor(Operation &op) {
 LogicalResult GroupOp::verifyRegions() {
   auto yield =
       getBody()->empty() ? nullptr : dyn_cast<YieldOp>(getBody()->back());
-  if (!yield || yield.getValue().getType() != getType())
+  if (!yield || yield.getOperandTypes() != getOperation()->getResultTypes())
     return emitOpError("must end by yielding ") << getType();
   auto members = getBody()->without_terminator();
   for (Operation &member : members)

@@ -3,7 +3,7 @@
 // result and stands where its last op did, so groups cannot form a cycle.
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/IR/ControlFlow.h"
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
 #include "rabbet/Target/Codegen.h"
@@ -112,7 +112,7 @@ private:
   std::optional<unsigned>
   getEpilogueFrame(Operation *op, Operation *anchor,
                    const llvm::MapVector<Operation *, unsigned> &frames) {
-    if (reads.contains(op) ||
+    if (reads.contains(op) || anchor->hasTrait<RevisitsResult>() ||
         constants.contains(op) != constants.contains(anchor))
       return std::nullopt;
     if (getKind(op) == FusionKind::Reshape ||
@@ -278,8 +278,8 @@ struct GraphFuse : rabbet::graph::impl::GraphFuseBase<GraphFuse> {
       if (region->hasAttr(rabbet::kernelRegionAttrName))
         functions.push_back(region);
     for (Operation *function : functions)
-      for (Block &block : function->getRegion(0))
-        Fuser(block).run();
+      for (Block *block : getControlBlocks(function))
+        Fuser(*block).run();
   }
 };
 } // namespace

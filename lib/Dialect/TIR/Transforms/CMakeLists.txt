@@ -7,5 +7,6 @@ rabbet_compiler_sources(
   Panels.cpp
   PlanDeviceMemory.cpp
   PlanMemory.cpp
+  Slots.cpp
   Staging.cpp
   Widener.cpp)

@@ -1,12 +1,15 @@
 // Buffers are packed at nominal sizes, which settles who lies above whom. The
 // offsets are then arithmetic on the real sizes: right for any, and tight for
-// those in about the nominal proportions.
+// those in about the nominal proportions. Buffers whose sizes become known
+// together share an arena.
 
 #include "BufferPacking.h"
+#include "Slots.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Dialect/TIR/Transforms/Passes.h"
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Support/Weights.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <map>
 
@@ -137,21 +140,21 @@ private:
 
 } // namespace
 
-/// What each size in the block comes to when every symbol is nominal.
-static DenseMap<Value, double> estimateSizes(Block &block) {
-  DenseMap<Value, double> sizes;
-  for (Value argument : block.getArguments())
-    sizes[argument] = nominalSymbol;
-  for (Operation &op : block) {
-    if (op.getNumResults() != 1 || !op.getResult(0).getType().isIndex())
-      continue;
+using Estimates = DenseMap<Value, double>;
+
+/// What each size in the function comes to when every symbol is nominal.
+static Estimates estimateSizes(func::FuncOp function) {
+  Estimates sizes;
+  function.walk([&](Operation *op) {
+    if (op->getNumResults() != 1 || !op->getResult(0).getType().isIndex())
+      return;
     double size = nominalSymbol;
-    if (auto constant = getConstantIntValue(op.getResult(0)))
+    if (auto constant = getConstantIntValue(op->getResult(0)))
       size = static_cast<double>(*constant);
-    if (op.getNumOperands() == 2) {
-      double lhs = sizes.lookup(op.getOperand(0));
-      double rhs = sizes.lookup(op.getOperand(1));
-      size = TypeSwitch<Operation *, double>(&op)
+    if (op->getNumOperands() == 2) {
+      double lhs = sizes.lookup_or(op->getOperand(0), nominalSymbol);
+      double rhs = sizes.lookup_or(op->getOperand(1), nominalSymbol);
+      size = TypeSwitch<Operation *, double>(op)
                  .Case([&](arith::AddIOp) { return lhs + rhs; })
                  .Case([&](arith::SubIOp) { return lhs - rhs; })
                  .Case([&](arith::MulIOp) { return lhs * rhs; })
@@ -161,21 +164,21 @@ static DenseMap<Value, double> estimateSizes(Block &block) {
                      [&](auto) { return lhs / std::max(rhs, 1.0); })
                  .Default(size);
     }
-    sizes[op.getResult(0)] =
+    sizes[op->getResult(0)] =
         std::clamp(size, -maxNominalBytes, maxNominalBytes);
-  }
+  });
   return sizes;
 }
 
 /// A step is an op of the block. A buffer lives from its first use to its last,
 /// counting the uses of whatever may be another name for it.
 static SmallVector<tir::LiveBuffer>
-findLifetimes(Block &block, ArrayRef<memref::AllocOp> allocs) {
+findLifetimes(Block &block, ArrayRef<memref::AllocOp> allocs,
+              const Estimates &sizes) {
   DenseMap<Operation *, int64_t> steps;
   for (Operation &op : block)
     if (op.getNumRegions() != 0 || !isMemoryEffectFree(&op))
       steps.try_emplace(&op, steps.size());
-  DenseMap<Value, double> sizes = estimateSizes(block);
 
   SmallVector<tir::LiveBuffer> buffers;
   for (memref::AllocOp alloc : allocs) {
@@ -195,7 +198,7 @@ findLifetimes(Block &block, ArrayRef<memref::AllocOp> allocs) {
       }
     }
     double bytes =
-        sizes.lookup(alloc.getDynamicSizes().front()) *
+        sizes.lookup_or(alloc.getDynamicSizes().front(), nominalSymbol) *
         static_cast<double>(getElementBytes(alloc.getType().getElementType()));
     auto nominal =
         static_cast<uint64_t>(std::clamp(bytes, 1.0, maxNominalBytes));
@@ -206,11 +209,12 @@ findLifetimes(Block &block, ArrayRef<memref::AllocOp> allocs) {
   return buffers;
 }
 
-/// Moves before `first` the arithmetic that depends on nothing after it.
-static void hoistSizes(Operation *first) {
+/// Moves before `first` the arithmetic up to `last` that depends on nothing
+/// after it.
+static void hoistSizes(Operation *first, Operation *last) {
   DenseSet<Operation *> stay = {first};
   for (Operation &op : llvm::make_early_inc_range(llvm::make_range(
-           std::next(first->getIterator()), first->getBlock()->end()))) {
+           std::next(first->getIterator()), std::next(last->getIterator())))) {
     bool waits = llvm::any_of(op.getOperands(), [&](Value operand) {
       return stay.contains(operand.getDefiningOp());
     });
@@ -221,22 +225,16 @@ static void hoistSizes(Operation *first) {
   }
 }
 
-static LogicalResult planMemory(Block &block) {
-  auto allocs = llvm::to_vector(block.getOps<memref::AllocOp>());
-  if (allocs.empty())
-    return success();
-  if (!block.getOps<tir::ArenaOp>().empty())
-    return allocs.front().emitError("memory has been planned already");
-  hoistSizes(allocs.front());
-  for (memref::AllocOp alloc : allocs) {
-    if (!tir::isBufferType(alloc.getType()))
-      return alloc.emitError("only flat buffers can be planned");
-    Operation *size = alloc.getDynamicSizes().front().getDefiningOp();
-    if (size && !size->isBeforeInBlock(allocs.front()))
-      return alloc.emitError("the size of this buffer is not known on entry");
-  }
+namespace {
+struct Arena {
+  SmallVector<memref::AllocOp> allocs;
+  SmallVector<tir::LiveBuffer> buffers;
+};
+} // namespace
 
-  SmallVector<tir::LiveBuffer> buffers = findLifetimes(block, allocs);
+static void layOut(Arena &planned, bool isKnownOnEntry) {
+  auto &[allocs, buffers] = planned;
+  hoistSizes(allocs.front(), allocs.back());
   SmallVector<int64_t> nominalOffsets = tir::packBuffers(buffers);
   auto order = llvm::to_vector(llvm::seq(allocs.size()));
   llvm::sort(order, [&](size_t lhs, size_t rhs) {
@@ -244,7 +242,7 @@ static LogicalResult planMemory(Block &block) {
            std::pair(nominalOffsets[rhs], rhs);
   });
 
-  Location location = block.getParentOp()->getLoc();
+  Location location = allocs.front()->getParentOp()->getLoc();
   SizeBuilder sizes(location, allocs.front());
   Skyline skyline(sizes);
   SmallVector<Value> offsets(allocs.size());
@@ -253,9 +251,15 @@ static LogicalResult planMemory(Block &block) {
         skyline.stack(buffers[index], sizes.getAlignedBytes(allocs[index])));
 
   OpBuilder b(allocs.front());
-  Value arena =
-      tir::ArenaOp::create(b, location, tir::getBufferType(b.getI8Type()),
-                           sizes.materialize(skyline.getHighest()));
+  Type type = tir::getBufferType(b.getI8Type());
+  Value bytes = sizes.materialize(skyline.getHighest()), arena;
+  if (isKnownOnEntry) {
+    arena = tir::ArenaOp::create(b, location, type, bytes);
+  } else {
+    Value start = sizes.materialize(sizes.constant(0));
+    Value slot = tir::SlotOp::create(b, location);
+    arena = tir::ReserveOp::create(b, location, type, slot, start, bytes);
+  }
   for (auto [alloc, offset] : llvm::zip_equal(allocs, offsets)) {
     b.setInsertionPoint(alloc);
     Value view = memref::ViewOp::create(b, alloc.getLoc(), alloc.getType(),
@@ -263,6 +267,57 @@ static LogicalResult planMemory(Block &block) {
     alloc.replaceAllUsesWith(view);
     alloc.erase();
   }
+}
+
+static void planBlock(Block &block, const Estimates &estimates) {
+  auto allocs = llvm::to_vector(block.getOps<memref::AllocOp>());
+  if (allocs.empty())
+    return;
+  // For each op, the position of the last one before it that does more than
+  // arithmetic, and that it depends on; 0 if there is none.
+  DenseMap<Operation *, size_t> knownAt;
+  for (auto [position, op] : llvm::enumerate(block)) {
+    size_t latest = position + 1;
+    if (isa_and_present<arith::ArithDialect>(op.getDialect())) {
+      latest = 0;
+      for (Value operand : op.getOperands())
+        latest = std::max(latest, knownAt.lookup(operand.getDefiningOp()));
+    }
+    knownAt[&op] = latest;
+  }
+
+  llvm::MapVector<size_t, Arena> arenas;
+  for (auto [alloc, buffer] :
+       llvm::zip(allocs, findLifetimes(block, allocs, estimates))) {
+    Arena &arena =
+        arenas[knownAt.lookup(alloc.getDynamicSizes().front().getDefiningOp())];
+    arena.allocs.push_back(alloc);
+    arena.buffers.push_back(buffer);
+  }
+  for (auto &[position, arena] : arenas)
+    layOut(arena, position == 0 && isa<func::FuncOp>(block.getParentOp()));
+}
+
+static LogicalResult planMemory(func::FuncOp function) {
+  SetVector<Block *> blocks;
+  bool isPlanned = !function.getOps<tir::ArenaOp>().empty();
+  function.walk([&](tir::ReserveOp reserve) {
+    isPlanned |= getConstantIntValue(reserve.getSlot()).has_value();
+  });
+  WalkResult result = function.walk([&](memref::AllocOp alloc) -> WalkResult {
+    if (isPlanned)
+      return alloc.emitError("memory has been planned already");
+    if (!tir::isBufferType(alloc.getType()))
+      return alloc.emitError("only flat buffers can be planned");
+    blocks.insert(alloc->getBlock());
+    return success();
+  });
+  if (result.wasInterrupted())
+    return failure();
+  Estimates estimates = estimateSizes(function);
+  for (Block *block : blocks)
+    planBlock(*block, estimates);
+  tir::numberSlots(function);
   return success();
 }
 
@@ -270,7 +325,7 @@ namespace {
 struct PlanMemoryPass : tir::impl::PlanMemoryBase<PlanMemoryPass> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (!function.isExternal() && failed(planMemory(function.front())))
+      if (!function.isExternal() && failed(planMemory(function)))
         return signalPassFailure();
   }
 };

@@ -1,6 +1,6 @@
 // Ops that join, cut, pad or pick elements.
 
-#include "../OpTable.h"
+#include "Selection.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 #include <numeric>
@@ -41,12 +41,75 @@ static Size clampBound(const Size &bound, const Size &extent,
   return Size::min(Size::max(position, lowest), highest);
 }
 
+namespace {
+struct Stretch {
+  Size first, size;
+};
+} // namespace
+
+/// What a slice takes of an axis, `stride` apart.
+static Stretch clampSlice(const Size &start, const Size &end,
+                          const Size &extent, const Size &stride,
+                          bool isForward) {
+  Size highest = isForward ? extent : extent - 1;
+  Size first = clampBound(start, extent, 0, highest);
+  Size stop = clampBound(end, extent, isForward ? 0 : -1, highest);
+  return {
+      first,
+      Size::max(isForward ? stop - first : first - stop, 0).ceilDiv(stride)};
+}
+
+/// A slice whose step only a run can tell is a gather.
+static Value gatherSlice(Node &node, Emitter &emit, Value x, int64_t axis,
+                         const Size &start, const Size &end, const Size &step) {
+  Size stride = node.abbreviate(Size::max(step, 0) + Size::max(step * -1, 0));
+  if (!x || !node.require({SizeCondition::Relation::AtMost, 1, stride,
+                           "a step must not be zero"}))
+    return {};
+  Size extent = getShape(x)[axis], isForward = node.abbreviate(isLess(0, step));
+  Stretch up = clampSlice(start, end, extent, stride, true);
+  Stretch down = clampSlice(start, end, extent, stride, false);
+  auto choose = [&](const Size &ifUp, const Size &ifDown) {
+    return node.abbreviate(isForward * ifUp + (1 - isForward) * ifDown);
+  };
+  Value steps = emit.mul(emit.iota(choose(up.size, down.size), 0, 1),
+                         emit.sizes(step, {}));
+  Size first = choose(up.first + 1, down.first + 1) - 1;
+  return emit.build<GatherOp>(x, emit.add(steps, emit.sizes(first, {})), axis);
+}
+
+/// Whether the node's input is there, and only a run can tell its elements.
+static bool comesFromData(Node &node, size_t index) {
+  return node.input(index) && !evaluateSizes(node.input(index));
+}
+
+/// A number for each axis of the node's data: that of `values` if the input
+/// `axes` lists it, and `otherwise` if not.
+static std::optional<Shape> spreadOverAxes(Node &node, Emitter &emit,
+                                           Value values, Value axes,
+                                           int64_t otherwise) {
+  Size rank = static_cast<int64_t>(getRank(node.input(0)));
+  Value all = emit.broadcast(emit.sizes(Size(otherwise), {}), rank);
+  if (values)
+    all = emit.build<ScatterElementsOp>(all, axes, emit.castLike(values, all),
+                                        0, nullptr);
+  return node.readSizes(all);
+}
+
 static Value importSlice(Node &node, Emitter &emit) {
   Value x = node.input(0);
-  std::optional<Shape> starts = node.getSizesOperand("starts", 1, 10);
-  std::optional<Shape> ends = node.getSizesOperand("ends", 2, 10);
-  std::optional<Integers> axes = node.getIntsOperand("axes", 3, 10);
-  std::optional<Integers> steps = node.getIntsOperand("steps", 4, 10);
+  std::optional<Shape> starts, ends, steps;
+  std::optional<Integers> axes = Integers();
+  if (comesFromData(node, 3) && node.input(1) && node.input(2)) {
+    starts = spreadOverAxes(node, emit, node.input(1), node.input(3), 0);
+    ends = spreadOverAxes(node, emit, node.input(2), node.input(3), INT64_MAX);
+    steps = spreadOverAxes(node, emit, node.input(4), node.input(3), 1);
+  } else {
+    starts = node.getSizesOperand("starts", 1, 10);
+    ends = node.getSizesOperand("ends", 2, 10);
+    axes = node.getIntsOperand("axes", 3, 10);
+    steps = node.getSizesOperand("steps", 4, 10);
+  }
   if (!starts || !ends || !axes || !steps)
     return {};
   size_t count = starts->size();
@@ -68,15 +131,24 @@ static Value importSlice(Node &node, Emitter &emit) {
   Integers strides(sizes.size(), 1);
   for (auto [start, end, axis, step] :
        llvm::zip(*starts, *ends, *axes, *steps)) {
-    Size extent = sizes[axis];
-    Size highest = step > 0 ? extent : extent - 1;
-    firsts[axis] = clampBound(start, extent, 0, highest);
-    Size stop = clampBound(end, extent, step > 0 ? 0 : -1, highest);
-    Size distance = step > 0 ? stop - firsts[axis] : firsts[axis] - stop;
+    if (!step.isConstant()) {
+      x = gatherSlice(node, emit, x, axis, start, end, step);
+      if (!x)
+        return {};
+      sizes[axis] = getShape(x)[axis];
+      continue;
+    }
     // No axis is longer, and the sums below cannot overflow.
     constexpr int64_t longestStep = int64_t{1} << 48;
-    strides[axis] = std::clamp(step, -longestStep, longestStep);
-    sizes[axis] = Size::max(distance, 0).ceilDiv(std::abs(strides[axis]));
+    strides[axis] = std::clamp(step.getOffset(), -longestStep, longestStep);
+    Stretch taken = clampSlice(start, end, sizes[axis], std::abs(strides[axis]),
+                               strides[axis] > 0);
+    // Only the host's arithmetic saturates, so kernels get its results.
+    if (node.hasReadData() && !(start.isConstant() && end.isConstant()))
+      taken = {node.abbreviate(taken.first + 1) - 1,
+               node.abbreviate(taken.size)};
+    firsts[axis] = taken.first;
+    sizes[axis] = taken.size;
   }
   return emit.build<SliceOp>(x, firsts, sizes, strides);
 }
@@ -107,6 +179,11 @@ static Value importSplit(Node &node, Emitter &emit) {
       llvm::any_of(*sizes, [](const Size &size) { return size.isAtMost(-1); }))
     return emit.refuse("cannot split an axis of size " + extent.str() +
                        " into " + toString(*sizes));
+  if (node.hasReadData()) {
+    for (Size &size : *sizes)
+      size = node.abbreviate(size);
+    total = std::accumulate(sizes->begin(), sizes->end(), Size(0));
+  }
   // The reshape checks the total at run time.
   shape[*axis] = total;
   x = emit.reshape(x, shape);
@@ -126,6 +203,23 @@ static Value crop(Emitter &emit, Value x, ArrayRef<Size> low,
   return x;
 }
 
+/// The pads for all axes, if only a run can tell which the node lists.
+static std::optional<Shape> spreadPads(Node &node, Emitter &emit) {
+  Size count = product(getShape(node.input(3)));
+  Value given = emit.reshape(node.input(1), count * 2);
+  Shape pads;
+  for (const Size &start : {Size(0), count}) {
+    Value side = emit.slice(given, 0, start, count);
+    std::optional<Shape> sizes =
+        side ? spreadOverAxes(node, emit, side, node.input(3), 0)
+             : std::nullopt;
+    if (!sizes)
+      return std::nullopt;
+    pads.append(*sizes);
+  }
+  return pads;
+}
+
 static Value importPad(Node &node, Emitter &emit) {
   Value x = node.input(0);
   size_t rank = getRank(x);
@@ -134,10 +228,16 @@ static Value importPad(Node &node, Emitter &emit) {
   Value value = node.input(2) ? emit.reshape(node.input(2), {})
                               : emit.scalar(getElementType(x),
                                             node.getFloat("value").value_or(0));
-  std::optional<Shape> pads = node.getSizesOperand("pads", 1, 11);
+  std::optional<Shape> pads;
   std::optional<Integers> axes =
-      node.input(3) ? node.getIntsInput(3)
-                    : llvm::to_vector_of<int64_t>(llvm::seq<int64_t>(rank));
+      llvm::to_vector_of<int64_t>(llvm::seq<int64_t>(rank));
+  if (comesFromData(node, 3) && node.input(1)) {
+    pads = spreadPads(node, emit);
+  } else {
+    pads = node.getSizesOperand("pads", 1, 11);
+    if (node.input(3))
+      axes = node.getIntsInput(3);
+  }
   if (axes)
     axes = node.resolveAxes(*axes, rank);
   if (!mode || !pads || !axes)
@@ -155,6 +255,9 @@ static Value importPad(Node &node, Emitter &emit) {
     high[axis] = Size::max(after, 0);
     cropLow[axis] = low[axis] - before;
     cropHigh[axis] = high[axis] - after;
+    if (node.hasReadData())
+      for (Shape *side : {&low, &high, &cropLow, &cropHigh})
+        (*side)[axis] = node.abbreviate((*side)[axis]);
   }
   if (*mode == PadMode::Constant)
     return crop(emit, emit.build<PadOp>(x, value, *mode, low, high), cropLow,
@@ -163,7 +266,7 @@ static Value importPad(Node &node, Emitter &emit) {
                            high);
 }
 
-static bool checkIndices(Node &node, Emitter &emit) {
+bool checkIndices(Node &node, Emitter &emit) {
   Type type = getElementType(node.input(1));
   if (type.isSignlessInteger(32) || type.isSignlessInteger(64))
     return true;

@@ -1,6 +1,8 @@
-// Reductions and running sums.
+// Reductions and running totals.
 
+#include "../ControlFlow.h"
 #include "../OpTable.h"
+#include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -92,32 +94,52 @@ static Value importArgExtreme(Node &node, Emitter &emit) {
   return keepAxis ? result : emit.squeeze(result, *axis);
 }
 
-/// Each result is a masked sum of its whole row, so the time is quadratic in
-/// the row's length.
-static Value importCumSum(Node &node, Emitter &emit) {
+/// Tries the axes from `first` on, for an `axis` that only a run can tell.
+static Value chooseAxis(Node &node, Emitter &emit, const Size &axis,
+                        int64_t first, function_ref<Value(int64_t)> build) {
+  if (first + 1 >= static_cast<int64_t>(getRank(node.input(0))))
+    return build(first);
+  std::optional<Tensors> results = buildIf(
+      node, emit,
+      emit.compare(Comparison::Equal, emit.sizes(axis, {}),
+                   static_cast<double>(first)),
+      [&] { return Tensors{build(first)}; },
+      [&] { return Tensors{chooseAxis(node, emit, axis, first + 1, build)}; });
+  return results ? results->front() : Value();
+}
+
+template <Cumulation cumulation>
+static Value importCumulation(Node &node, Emitter &emit) {
   Value x = node.input(0);
   bool exclusive = node.getFlag("exclusive"), reverse = node.getFlag("reverse");
-  std::optional<Integers> axes = node.getIntsInput(1);
+  auto build = [&](int64_t axis) {
+    return emit.build<CumulateOp>(x, cumulation, axis, exclusive, reverse);
+  };
+  std::optional<Shape> axes = node.getSizesInput(1);
   if (!axes)
     return {};
   if (axes->size() != 1)
     return emit.refuse("it takes one axis, not " + Twine(axes->size()));
-  std::optional<int64_t> axis = node.resolveAxis(axes->front(), getRank(x));
+  Size axis = axes->front(), rank = static_cast<int64_t>(getRank(x));
+  if (axis.isConstant()) {
+    std::optional<int64_t> known =
+        node.resolveAxis(axis.getOffset(), getRank(x));
+    return known ? build(*known) : Value();
+  }
+  constexpr auto atMost = SizeCondition::Relation::AtMost;
+  if (!node.require(
+          {atMost, axis, rank - 1, "axis {} is beyond the last, {}"}) ||
+      !node.require({atMost, 0 - rank, axis, "the first axis is {}, not {}"}))
+    return {};
+  return chooseAxis(node, emit, axis + rank * isLess(axis, 0), 0, build);
+}
+
+static Value importLogCumSumExp(Node &node, Emitter &emit) {
+  std::optional<int64_t> axis =
+      node.resolveAxis(node.getInt("axis").value_or(0), getRank(node.input(0)));
   if (!axis)
     return {};
-
-  Shape shape = getShape(x);
-  Size count = shape[*axis];
-  shape.insert(shape.begin() + *axis, 1);
-  Value target = emit.iota(count, *axis, shape.size());
-  Value source = emit.iota(count, *axis + 1, shape.size());
-  if (reverse)
-    std::swap(source, target);
-  Value counts = emit.compare(
-      exclusive ? Comparison::Less : Comparison::LessEqual, source, target);
-  Value terms = emit.select(counts, emit.reshape(emit.widen(x), shape), 0);
-  Value sums = emit.reduce(terms, Reduction::Sum, *axis + 1);
-  return emit.reshape(emit.castLike(sums, x), getShape(x));
+  return emit.build<CumulateOp>(node.input(0), Cumulation::LogSumExp, *axis);
 }
 
 ArrayRef<OpImporter> getReductionOps() {
@@ -125,7 +147,9 @@ ArrayRef<OpImporter> getReductionOps() {
   static constexpr OpImporter ops[] = {
       {"ArgMax", 1, 1, Takes::Numbers, importArgExtreme<Max>},
       {"ArgMin", 1, 1, Takes::Numbers, importArgExtreme<Min>},
-      {"CumSum", 2, 2, Takes::Numbers, importCumSum},
+      {"CumProd", 2, 2, Takes::Numbers, importCumulation<Cumulation::Product>},
+      {"CumSum", 2, 2, Takes::Numbers, importCumulation<Cumulation::Sum>},
+      {"LogCumSumExp", 1, 1, Takes::Floats, importLogCumSumExp},
       {"ReduceL1", 1, 2, Takes::Numbers, importReduce<normL1>},
       {"ReduceL2", 1, 2, Takes::Numbers, importReduce<normL2>},
       {"ReduceLogSum", 1, 2, Takes::Numbers, importReduce<logSum>},

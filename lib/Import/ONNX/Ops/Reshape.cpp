@@ -1,15 +1,45 @@
 // Ops that reshape, permute or repeat a whole tensor.
 
 #include "../OpTable.h"
+#include "../Symbols.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
 using namespace rabbet::graph;
 
 namespace rabbet::onnx {
 
-/// Only a constant 0 copies the input's size: exporters that compute a size
-/// mean that size, even when the tensor is empty.
+using Condition = SizeCondition::Relation;
+
+/// Settles a Reshape's sizes that may turn out to be -1. Each becomes a symbol.
+static bool inferAtRunTime(Node &node, Shape &shape, ArrayRef<size_t> doubtful,
+                           const Size &count) {
+  Shape isInferred;
+  Size inferredAxes;
+  for (size_t axis : doubtful) {
+    Size &size = shape[axis];
+    if (!node.require({Condition::AtMost, -1, size,
+                       "a size must be at least {}, not {}"}))
+      return false;
+    isInferred.push_back(node.abbreviate(isLess(size, 0)));
+    inferredAxes = inferredAxes + isInferred.back();
+    size = node.abbreviate(Size::max(size, 0) + isInferred.back());
+  }
+  Size known = product(shape);
+  if (!node.require({Condition::AtMost, inferredAxes, 1,
+                     "{} sizes are -1, but only {} may be"}) ||
+      !node.require(
+          {Condition::AtMost, inferredAxes, known, "no size fits the -1"}))
+    return false;
+  Size inferred = node.abbreviate(count.floorDiv(known));
+  for (auto [axis, flag] : llvm::zip(doubtful, isInferred))
+    shape[axis] = node.abbreviate(shape[axis] + flag * (inferred - 1));
+  return true;
+}
+
+/// A 0 copies the input's size if it is a constant or comes from data.
+/// Exporters that compute a size from others mean that size, even when it is 0.
 static Value importReshape(Node &node, Emitter &emit) {
   Shape from = getShape(node.input(0));
   bool allowZero = node.getFlag("allowzero");
@@ -22,24 +52,43 @@ static Value importReshape(Node &node, Emitter &emit) {
   };
 
   Shape shape = *given;
-  Size *inferred = nullptr;
+  std::optional<size_t> inferred;
   for (auto [axis, size] : llvm::enumerate(shape)) {
     if (size == 0 && !allowZero) {
       if (axis >= from.size())
         return refuse("a 0 copies a size that the input lacks");
       size = from[axis];
     } else if (size == -1 && !inferred) {
-      inferred = &size;
-      size = 1;
+      inferred = axis;
     } else if (size.isAtMost(-1)) {
       return refuse("only one size may be negative, and only -1");
     }
   }
+  Size count = product(from);
+  if (!inferred && product(shape) == count)
+    return emit.reshape(node.input(0), shape);
+
+  SmallVector<size_t> doubtful;
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    if (size.isConstant() || llvm::is_contained(from, size))
+      continue;
+    bool isFromData = node.hasReadData() && node.getSymbols().isFromData(size);
+    bool mayBeInferred = !inferred && !Size(0).isAtMost(size);
+    if (isFromData && !allowZero && axis < from.size())
+      size = size + from[axis] * (1 - isLess(size, 0) - isLess(0, size));
+    if (mayBeInferred)
+      doubtful.push_back(axis);
+    else if (isFromData)
+      size = node.abbreviate(size);
+  }
+  if (!doubtful.empty() && !inferAtRunTime(node, shape, doubtful, count))
+    return {};
   if (inferred) {
-    Size count = product(from), known = product(shape);
-    *inferred = count.floorDiv(known);
-    if (known == 0 || (count.isConstant() && known.isConstant() &&
-                       *inferred * known != count))
+    shape[*inferred] = 1;
+    Size known = product(shape);
+    shape[*inferred] = count.floorDiv(known);
+    if (known == 0 ||
+        (count.isConstant() && known.isConstant() && product(shape) != count))
       return refuse("no size fits the -1");
   }
   return emit.reshape(node.input(0), shape);
@@ -102,10 +151,24 @@ static Value importTranspose(Node &node, Emitter &emit) {
 }
 
 static Value importExpand(Node &node, Emitter &emit) {
-  std::optional<Shape> shape = node.getSizesInput(1);
-  if (shape)
-    shape = emit.unify({getShape(node.input(0)), *shape});
-  return shape ? emit.broadcast(node.input(0), *shape) : Value();
+  Shape from = getShape(node.input(0));
+  std::optional<Shape> given = node.getSizesInput(1);
+  std::optional<Shape> shape = given ? emit.unify({from, *given}) : given;
+  if (!shape)
+    return {};
+  from.insert(from.begin(), shape->size() - from.size(), 1);
+  given->insert(given->begin(), shape->size() - given->size(), 1);
+  for (auto [size, own, wanted] : llvm::zip(*shape, from, *given)) {
+    // Data gives no hint of which side is 1, and the other may be 0.
+    if (node.hasReadData() && node.getSymbols().isFromData(wanted) &&
+        !own.isConstant() && own != wanted)
+      size = node.abbreviate(Size::max(own, wanted) *
+                             Size::min(Size::min(own, wanted), 1));
+    if (!node.require({Condition::EqualOrOne, wanted, size,
+                       "cannot expand to a size of {} from one of {}"}))
+      return {};
+  }
+  return emit.broadcast(node.input(0), *shape);
 }
 
 /// Broadcasts along a new axis in front of each one that repeats.

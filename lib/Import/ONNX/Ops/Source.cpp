@@ -1,6 +1,7 @@
 // Constants, sizes and ranges.
 
 #include "../OpTable.h"
+#include "../Symbols.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 #include "rabbet/Support/Weights.h"
 
@@ -80,28 +81,52 @@ static std::optional<Size> countFloatRange(Node &node) {
   return static_cast<int64_t>(std::clamp(count, 0.0, 0x1p62));
 }
 
+/// The length of a range of floats that only a run can tell.
+static std::optional<Size> measureFloatRange(Node &node, Emitter &emit) {
+  auto read = [&](size_t index) {
+    return emit.cast(emit.reshape(node.input(index), {}),
+                     emit.getBuilder().getF64Type());
+  };
+  Value start = read(0);
+  Value distance = emit.sub(read(1), start);
+  Value count = emit.unary<CeilOp>(emit.div(distance, read(2)));
+  // No integer stands for the infinity or NaN that a step of zero gives.
+  Value isFinite = emit.compare(Comparison::Less, count, 0x1p62);
+  count = emit.cast(emit.select(isFinite, emit.max(count, 0), 0x1p62),
+                    emit.getBuilder().getI64Type());
+  if (!count)
+    return std::nullopt;
+  Size size = node.getSymbols().readCount(node.getLoc(), count);
+  if (!node.require({SizeCondition::Relation::AtMost, size,
+                     (int64_t{1} << 62) - 1, "the range has no end"}))
+    return std::nullopt;
+  return size;
+}
+
 static std::optional<Size> countRange(Node &node, Emitter &emit) {
   if (std::optional<Size> count = countFloatRange(node))
     return count;
-  if (evaluateFloats(node.input(0)) && !evaluateSizes(node.input(0))) {
-    emit.error()
-        << "a range with a fractional start needs a constant limit and step; "
-           "pin the sizes that they follow from with --input-shapes";
-    return std::nullopt;
-  }
+  if (isa<FloatType>(getElementType(node.input(0))) &&
+      !llvm::all_of(node.getInputs(), [](Value input) {
+        return evaluateSizes(input).has_value();
+      }))
+    return measureFloatRange(node, emit);
   std::optional<Shape> start = node.getSizesInput(0);
   std::optional<Shape> limit = node.getSizesInput(1);
   std::optional<Shape> delta = node.getSizesInput(2);
   if (!start || !limit || !delta)
     return std::nullopt;
   Size distance = limit->front() - start->front(), step = delta->front();
-  if (step != 0 && Size(0).isAtMost(step))
-    return Size::max(distance, 0).ceilDiv(step);
-  if (step.isAtMost(-1))
-    return Size::max(distance * -1, 0).ceilDiv(step * -1);
-  emit.error() << "the step must be always positive or always negative, but is "
-               << step.str();
-  return std::nullopt;
+  Size up = Size::max(step, 0), down = Size::max(step * -1, 0);
+  if (!node.require({SizeCondition::Relation::AtMost, 1, up + down,
+                     "the step must not be zero"}))
+    return std::nullopt;
+  if (down == 0 || up == 0)
+    return Size::max(down == 0 ? distance : distance * -1, 0)
+        .ceilDiv(up + down);
+  return node.abbreviate(Size::max(distance, 0).ceilDiv(up) * isLess(0, step) +
+                         Size::max(distance * -1, 0).ceilDiv(down) *
+                             isLess(step, 0));
 }
 
 static Value importRange(Node &node, Emitter &emit) {

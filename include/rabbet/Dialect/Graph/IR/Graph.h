@@ -66,6 +66,10 @@ enum class PrecisionRule {
   KeepsOperand,
 };
 
+/// Marks an anchor that changes its result in place, and so has no epilogue.
+template <typename Op>
+struct RevisitsResult : mlir::OpTrait::TraitBase<Op, RevisitsResult> {};
+
 } // namespace rabbet::graph
 
 #include "rabbet/Dialect/Graph/IR/GraphDialect.h.inc"

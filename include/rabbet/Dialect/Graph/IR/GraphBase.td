@@ -19,7 +19,8 @@ def Graph_Dialect : Dialect {
 
     The model is the function `@main`. Its arguments and results carry their
     names as `graph.name`, and each size of an argument is a constant or a
-    symbol. Signless integers are signed, and `i1` is the boolean type.
+    symbol. `graph.bind`, `graph.if` and `graph.loop` define further symbols.
+    Signless integers are signed, and `i1` is the boolean type.
   }];
   let cppNamespace = "::rabbet::graph";
   let useDefaultAttributePrinterParser = 1;
@@ -86,6 +87,12 @@ defvar Graph_Accumulation = OptionalAttr<TypeAttrOf<AnyTypeOf<[F16, F32]>>>;
 
 // Layouts flow through the op.
 def Graph_FollowsLayout : DeclareOpInterfaceMethods<Graph_LayoutOpInterface>;
+
+// An anchor that changes its result in place, so that no op can follow it
+// element by element.
+def Graph_RevisitsResult : NativeOpTrait<"RevisitsResult"> {
+  let cppNamespace = "::rabbet::graph";
+}
 
 // An op with one result, whose type its shape function gives.
 class Graph_Op<string mnemonic, Graph_Fusion fusion, Graph_Precision precision,

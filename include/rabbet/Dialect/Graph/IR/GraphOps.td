@@ -2,6 +2,7 @@
 #define RABBET_DIALECT_GRAPH_IR_GRAPHOPS_TD
 
 include "rabbet/Dialect/Graph/IR/Contraction.td"
+include "rabbet/Dialect/Graph/IR/ControlFlow.td"
 include "rabbet/Dialect/Graph/IR/Convolution.td"
 include "rabbet/Dialect/Graph/IR/Elementwise.td"
 include "rabbet/Dialect/Graph/IR/Movement.td"

@@ -2,6 +2,7 @@
 #define RABBET_DIALECT_GRAPH_IR_MOVEMENT_TD
 
 include "rabbet/Dialect/Graph/IR/GraphBase.td"
+include "rabbet/Dialect/Graph/IR/Reduction.td"
 
 def Graph_ReshapeOp
     : Graph_Op<"reshape", Graph_Fusion<"Reshape">, FollowsNeighbours,
@@ -135,5 +136,31 @@ def Graph_GatherElementsOp : Graph_GatherBase<"gather_elements",
 def Graph_GatherNDOp : Graph_GatherBase<"gather_nd",
     "Slices chosen by tuples of indices, from an axis on; those before it are shared",
     "axis 0 : tensor<9x9x4xf32>, tensor<3x2xi64> -> tensor<3x4xf32>">;
+
+class Graph_ScatterBase<string mnemonic, string summaryText, string example,
+                        dag more = (ins)>
+    : Graph_Op<mnemonic, Graph_Fusion<"Anchor",
+                   "index == 1 ? OperandUse::Repeated : OperandUse::Once">,
+               KeepsPrecision, [Graph_RevisitsResult]> {
+  let summary = summaryText;
+  let description = "In order, each update replaces its element of the " #
+      "input, or is combined with it `by` a reduction. A negative index " #
+      "counts from the end, and one out of range is an error at run time." #
+      "\n\n```mlir\n%y = graph." # mnemonic # " %x, %i, %u " # example # "\n```";
+  let arguments = !con((ins Graph_Tensor:$input, Graph_IndexTensor:$indices,
+                            Graph_Tensor:$updates), more,
+                       (ins OptionalAttr<Graph_Reduction>:$reduction));
+  let attributeFormat = !if(!empty(more), "", "`axis` $axis ") #
+      "(`by` $reduction^)?";
+}
+
+def Graph_ScatterElementsOp : Graph_ScatterBase<"scatter_elements",
+    "A copy with updates where `gather_elements` would read",
+    "axis 1 by sum : tensor<2x9xf32>, tensor<2x3xi64>, tensor<2x3xf32> -> tensor<2x9xf32>",
+    (ins I64Attr:$axis)>;
+
+def Graph_ScatterNDOp : Graph_ScatterBase<"scatter_nd",
+    "A copy with updates where `gather_nd` would read",
+    ": tensor<9x9x4xf32>, tensor<3x2xi64>, tensor<3x4xf32> -> tensor<9x9x4xf32>">;
 
 #endif // RABBET_DIALECT_GRAPH_IR_MOVEMENT_TD

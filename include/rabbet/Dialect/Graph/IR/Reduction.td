@@ -58,4 +58,44 @@ def Graph_NormOp
       "`axes` $axes `epsilon` $epsilon (`centered` $centered^)?";
 }
 
+def Graph_Cumulation : Graph_Enum<"Cumulation", "how a prefix combines", [
+  I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Product", 1, "product">,
+  I32EnumAttrCase<"LogSumExp", 2, "log_sum_exp">
+]>;
+
+def Graph_CumulateOp
+    : Graph_Op<"cumulate", Graph_Fusion<"Anchor">, KeepsPrecision> {
+  let summary = "Running totals along an axis";
+  let description = [{
+    Each element combines the input's up to its position, or from there on if
+    `reverse`. An `exclusive` total leaves out the element at the position.
+
+    ```mlir
+    %y = graph.cumulate %x sum axis 1 exclusive : tensor<2x6xf32> -> tensor<2x6xf32>
+    ```
+  }];
+  let arguments = (ins Graph_NumberTensor:$input, Graph_Cumulation:$cumulation,
+                       I64Attr:$axis, UnitAttr:$exclusive, UnitAttr:$reverse);
+  let attributeFormat = [{
+    $cumulation `axis` $axis (`exclusive` $exclusive^)? (`reverse` $reverse^)?
+  }];
+}
+
+def Graph_ArgsortOp
+    : Graph_Op<"argsort", Graph_Fusion<"Anchor", "OperandUse::Repeated">,
+               KeepsPrecision, [Graph_RevisitsResult]> {
+  let summary = "The positions of the first elements in sorted order";
+  let description = [{
+    The result's size along the axis says how many are wanted. Equal elements
+    keep their order, and a NaN counts as larger than any number.
+
+    ```mlir
+    %top = graph.argsort %x axis 1 descending : tensor<2x6xf32> -> tensor<2x3xi64>
+    ```
+  }];
+  let arguments = (ins Graph_NumberTensor:$input, I64Attr:$axis,
+                       UnitAttr:$descending);
+  let attributeFormat = "`axis` $axis (`descending` $descending^)?";
+}
+
 #endif // RABBET_DIALECT_GRAPH_IR_REDUCTION_TD

@@ -13,6 +13,13 @@ namespace rabbet::graph {
 /// true is 1. A size that passes through int32 or a float is taken to fit it.
 std::optional<Shape> evaluateSizes(mlir::Value tensor);
 
+/// Gives expressions for the elements of a small tensor of integers.
+using OpaqueReader = llvm::function_ref<Shape(mlir::Value)>;
+
+/// As above, but what `readOpaque` gives stands for the integers that come from
+/// data. It may be asked about tensors that the result does not depend on.
+std::optional<Shape> evaluateSizes(mlir::Value tensor, OpaqueReader readOpaque);
+
 /// The elements of a float tensor, if all are known constants.
 std::optional<llvm::SmallVector<double>> evaluateFloats(mlir::Value tensor);
 

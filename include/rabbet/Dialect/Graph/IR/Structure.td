@@ -25,10 +25,10 @@ def Graph_GroupOp : Op<Graph_Dialect, "group",
 }
 
 def Graph_YieldOp : Op<Graph_Dialect, "yield",
-    [Pure, Terminator, HasParent<"GroupOp">]> {
-  let summary = "The result of a group";
-  let arguments = (ins Graph_Tensor:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+    [Pure, Terminator, ParentOneOf<["GroupOp", "IfOp", "LoopOp"]>]> {
+  let summary = "The results of a group, a branch or a loop's body";
+  let arguments = (ins Variadic<Graph_Tensor>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
 #endif // RABBET_DIALECT_GRAPH_IR_STRUCTURE_TD

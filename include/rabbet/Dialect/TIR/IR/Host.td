@@ -115,6 +115,46 @@ def TIR_ArenaOp : TIR_Op<"arena"> {
   let assemblyFormat = "$bytes attr-dict `:` type($result)";
 }
 
+def TIR_SlotOp : TIR_Op<"slot"> {
+  let summary = "A slot of the session's pool that nothing else is using";
+  let description = [{
+    `tir-plan-memory` gives it a number, which others get once it is dead.
+
+    ```mlir
+    %slot = tir.slot
+    ```
+  }];
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def TIR_ReserveOp : TIR_Op<"reserve"> {
+  let summary = "Bytes of a slot of the session's pool, from an offset on";
+  let description = [{
+    If the slot is long enough, nothing in it changes. Otherwise it grows, keeps
+    the bytes before the offset, and voids the buffers that it gave earlier.
+
+    ```mlir
+    %row = tir.reserve %slot[%offset, %bytes] : memref<?xf32>
+    ```
+  }];
+  let arguments = (ins Index:$slot, Index:$offset, Index:$bytes);
+  let results = (outs TIR_Buffer:$result);
+  let assemblyFormat =
+      "$slot `[` $offset `,` $bytes `]` attr-dict `:` type($result)";
+}
+
+def TIR_PublishOp : TIR_Op<"publish"> {
+  let summary = "Tells libraries the value of a symbol that no input has";
+  let description = [{
+    ```mlir
+    tir.publish "count" %count
+    ```
+  }];
+  let arguments = (ins StrAttr:$symbol, Index:$value);
+  let assemblyFormat = "$symbol $value attr-dict";
+}
+
 def TIR_CheckOp : TIR_Op<"check"> {
   let summary = "Fails the run unless a condition holds";
   let description = [{

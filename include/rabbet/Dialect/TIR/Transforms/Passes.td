@@ -38,6 +38,10 @@ def PlanMemory : Pass<"tir-plan-memory", "::mlir::ModuleOp"> {
     64 bytes. They are packed, largest first, as if every symbol were 128. An
     offset is then the highest end of the buffers below: a constant for constant
     sizes, and arithmetic on the symbols otherwise.
+
+    Buffers in a branch or a loop, and those whose sizes follow from data, get
+    further arenas in slots of the session's pool: one for each point at which
+    sizes become known. Slots that are never live together share a number.
   }];
   let dependentDialects = ["::rabbet::tir::TIRDialect"];
 }

@@ -1,0 +1,118 @@
+// Builds the host function, block by block. A kernel writes straight to where
+// its block must leave a result, and a copy does where that cannot be.
+
+#ifndef RABBET_LIB_CONVERSION_GRAPHTOTIR_HOSTBUILDER_H
+#define RABBET_LIB_CONVERSION_GRAPHTOTIR_HOSTBUILDER_H
+
+#include "SizeEmitter.h"
+#include "rabbet/Dialect/Graph/IR/ControlFlow.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <deque>
+#include <set>
+
+namespace rabbet {
+
+class HostBuilder {
+public:
+  /// `host` has no body yet.
+  HostBuilder(mlir::func::FuncOp model, mlir::func::FuncOp host,
+              const mlir::SymbolTable &functions);
+
+  mlir::LogicalResult build();
+
+  /// The symbols that the host function takes, in order.
+  llvm::ArrayRef<mlir::Attribute> getInputSymbols() const {
+    return inputSymbols;
+  }
+
+private:
+  /// Gives the buffer in which to leave a tensor, once its sizes are known.
+  using Destination = std::function<mlir::Value(mlir::Value tensor)>;
+
+  struct Result {
+    mlir::Value tensor;
+    Destination destination;
+    mlir::Value buffer = {};
+    /// Whether the op that computes it writes it there.
+    bool isInPlace = false;
+  };
+
+  using Check = std::pair<mlir::Location, graph::SizeCondition>;
+
+  /// What holds from some point of a block to its end.
+  struct Scope {
+    llvm::StringMap<tir::Index> symbols;
+    llvm::DenseMap<mlir::Value, mlir::Value> buffers;
+    std::set<
+        std::tuple<graph::SizeCondition::Relation, std::string, std::string>>
+        checked;
+    /// By a symbol that is yet to be defined.
+    llvm::StringMap<std::vector<Check>> waitingChecks;
+    /// By the value that holds the result's elements.
+    llvm::DenseMap<mlir::Value, Result *> claims;
+  };
+
+  // HostBuilder.cpp
+
+  mlir::LogicalResult bindArguments();
+  /// Into the innermost scope.
+  mlir::LogicalResult convertBlock(mlir::Block &block,
+                                   llvm::MutableArrayRef<Result> results);
+  mlir::LogicalResult convert(mlir::Operation *op);
+  mlir::LogicalResult convertDefinition(mlir::Operation *op);
+
+  std::optional<tir::Index> findSymbol(llvm::StringRef name) const;
+  tir::Index getSymbol(llvm::StringRef name);
+  /// Empty if all are defined.
+  std::string findUndefined(llvm::ArrayRef<graph::Size> expressions) const;
+  bool hasKnownSizes(mlir::Value tensor) const;
+
+  /// Emits the check as soon as its symbols are defined.
+  void check(mlir::Location location, const graph::SizeCondition &condition);
+  void checkOps(mlir::Block &block);
+
+  static mlir::MemRefType getBufferType(mlir::Value tensor);
+  mlir::Value getBuffer(mlir::Value tensor);
+  mlir::Value getDestination(mlir::Value tensor);
+
+  mlir::func::FuncOp getRegion(mlir::func::CallOp call) const;
+  mlir::Value emitFlops(llvm::ArrayRef<mlir::Operation *> ops);
+  void publishSymbols(mlir::func::FuncOp region);
+  mlir::LogicalResult emitLibraryCall(mlir::func::CallOp call);
+  mlir::LogicalResult emitCall(llvm::StringRef stem, mlir::Location location,
+                               llvm::ArrayRef<mlir::Operation *> members,
+                               mlir::Value tensor, mlir::Value buffer);
+  mlir::LogicalResult emitCopy(mlir::Value tensor, mlir::Value buffer);
+
+  // ControlFlow.cpp
+
+  tir::Index readInteger(mlir::Value tensor, int64_t offset);
+  mlir::Value readFlag(mlir::Value tensor);
+  /// The memory for `tensor` in a slot, after `earlier` others of its size.
+  mlir::Value reserve(mlir::Value slot, mlir::Value tensor,
+                      tir::Index earlier = 0);
+  tir::Values measure(llvm::ArrayRef<graph::DefinedSize> defined,
+                      mlir::ValueRange tensors);
+  void define(llvm::ArrayRef<graph::DefinedSize> defined,
+              mlir::ValueRange values);
+
+  void convertBind(graph::BindOp op);
+  mlir::LogicalResult convertIf(graph::IfOp op);
+  mlir::LogicalResult convertLoop(graph::LoopOp op);
+  class LoopConverter;
+
+  mlir::func::FuncOp model, host;
+  const mlir::SymbolTable &functions;
+  tir::Emitter e;
+  SizeEmitter sizes;
+  /// The innermost is last.
+  std::deque<Scope> scopes;
+  llvm::SmallVector<mlir::Attribute> inputSymbols;
+  std::string undefinedSymbol;
+  unsigned kernelCount = 0;
+};
+
+} // namespace rabbet
+
+#endif // RABBET_LIB_CONVERSION_GRAPHTOTIR_HOSTBUILDER_H

@@ -1,0 +1,49 @@
+// Builds branches and loops, and finds the sizes that they leave to run time.
+
+#ifndef RABBET_IMPORT_ONNX_CONTROLFLOW_H
+#define RABBET_IMPORT_ONNX_CONTROLFLOW_H
+
+#include "Emitter.h"
+#include "Node.h"
+
+namespace rabbet::onnx {
+
+/// Here and in all callbacks, nothing or a null value follows an error.
+using Tensors = llvm::SmallVector<mlir::Value>;
+using Branch = llvm::function_ref<std::optional<Tensors>()>;
+
+/// `condition` has one element. If that is known, only its branch is built.
+std::optional<Tensors> buildIf(Node &node, Emitter &emit, mlir::Value condition,
+                               Branch then, Branch otherwise);
+
+struct Loop {
+  /// The most trips that it makes.
+  std::optional<graph::Size> limit = std::nullopt;
+  /// Whether it makes the first; null if it does.
+  mlir::Value condition = {};
+  Tensors initial = {};
+  /// Remembers which sizes change, if the same loop may be built again.
+  std::vector<size_t> *changes = nullptr;
+};
+
+struct LoopStep {
+  /// Whether there is another trip; null if there is.
+  mlir::Value condition = {};
+  Tensors next = {};
+  Tensors slices = {};
+};
+
+/// Gets the number of earlier trips, and the carried tensors. It is called
+/// again, and what it built is dropped, for as long as more sizes turn out to
+/// change.
+using LoopBody = llvm::function_ref<std::optional<LoopStep>(
+    const graph::Size &trip, mlir::ValueRange carried)>;
+
+/// The last carried tensors, and then each slice stacked along a new axis 0.
+/// Without conditions, its size is the limit.
+std::optional<Tensors> buildLoop(Node &node, Emitter &emit, const Loop &loop,
+                                 LoopBody body);
+
+} // namespace rabbet::onnx
+
+#endif // RABBET_IMPORT_ONNX_CONTROLFLOW_H
