@@ -133,6 +133,28 @@ public:
     return select(vanishes, of(0), power);
   }
 
+  /// In `arith`, a count that is not below the width gives poison.
+  Value shift(Value x, Value count, bool left) {
+    Value last = of(type.getIntOrFloatBitWidth() - 1);
+    Value bounded = e.emit<arith::MinUIOp>(count, last);
+    if (isSigned && !left)
+      return e.emit<arith::ShRSIOp>(x, bounded);
+    Value shifted = left ? e.emit<arith::ShLIOp>(x, bounded).getResult()
+                         : e.emit<arith::ShRUIOp>(x, bounded).getResult();
+    return select(compare(graph::Comparison::Equal, count, bounded), shifted,
+                  of(0));
+  }
+
+  Value bitcast(Value x, Type from, Type to) {
+    Type wide = getCalculationType(to);
+    if (isFloat)
+      x = e.convertFloat(x, from);
+    if (!isa<FloatType>(to))
+      return e.createOrFold<arith::BitcastOp>(e.getLoc(), wide, x);
+    return e.convertFloat(e.createOrFold<arith::BitcastOp>(e.getLoc(), to, x),
+                          wide);
+  }
+
   Value cast(Value x, Type elementType) {
     Scalars to(e, elementType);
     if (elementType.isInteger(1))
@@ -172,8 +194,10 @@ Value rabbet::emitElementwise(Emitter &e, Operation *op, ValueRange operands) {
       .Case([&](SqrtOp) { return e.emit<math::SqrtOp>(x); })
       .Case([&](ExpOp) { return e.emit<math::ExpOp>(x); })
       .Case([&](LogOp) { return e.emit<math::LogOp>(x); })
+      .Case([&](Log1pOp) { return e.emit<math::Log1pOp>(x); })
       .Case([&](SinOp) { return e.emit<math::SinOp>(x); })
       .Case([&](CosOp) { return e.emit<math::CosOp>(x); })
+      .Case([&](AtanOp) { return e.emit<math::AtanOp>(x); })
       .Case([&](TanhOp) { return e.emit<math::TanhOp>(x); })
       .Case([&](ErfOp) { return e.emit<math::ErfOp>(x); })
       .Case([&](SigmoidOp) { return s.logistic(s.of(1), s.neg(x)); })
@@ -191,11 +215,17 @@ Value rabbet::emitElementwise(Emitter &e, Operation *op, ValueRange operands) {
       .Case([&](AndOp) { return e.emit<arith::AndIOp>(x, y); })
       .Case([&](OrOp) { return e.emit<arith::OrIOp>(x, y); })
       .Case([&](XorOp) { return e.emit<arith::XOrIOp>(x, y); })
+      .Case([&](ShiftLeftOp) { return s.shift(x, y, /*left=*/true); })
+      .Case([&](ShiftRightOp) { return s.shift(x, y, /*left=*/false); })
       .Case(
           [&](CompareOp test) { return s.compare(test.getComparison(), x, y); })
       .Case([&](SelectOp) { return s.select(x, operands[1], y); })
       .Case([&](CastOp cast) {
         return s.cast(x, cast.getType().getElementType());
+      })
+      .Case([&](BitcastOp cast) {
+        return s.bitcast(x, getElementTypeOrSelf(cast.getInput()),
+                         cast.getType().getElementType());
       })
       .Default(Value());
 }

@@ -15,6 +15,7 @@ rabbet_compiler_sources(
   Ops/ControlFlow.cpp
   Ops/Convolution.cpp
   Ops/Elementwise.cpp
+  Ops/Formulas.cpp
   Ops/Movement.cpp
   Ops/Normalization.cpp
   Ops/Reduction.cpp
@@ -24,6 +25,7 @@ rabbet_compiler_sources(
   Ops/Selection.cpp
   Ops/Source.cpp
   Ops/Suppression.cpp
+  Ops/Window.cpp
   Signature.cpp
   Symbols.cpp
   Tensors.cpp)

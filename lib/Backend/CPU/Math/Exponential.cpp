@@ -138,6 +138,13 @@ static Number logWithTerms(Number x, int terms) {
 
 Number log(Number x) { return logWithTerms(x, x.isDouble() ? 10 : 4); }
 
+/// What rounding takes from the sum comes back along the logarithm's slope.
+Number log1p(Number x) {
+  Number sum = x + 1;
+  Number lost = select((sum > 0) & (sum < infinity), (x - (sum - 1)) / sum, 0);
+  return select(isEqual(sum, 1), x, log(sum) + lost);
+}
+
 /// ln x for a positive f64, as its leading digits and the rest.
 static std::pair<Number, Number> extendedLog(Number x) {
   auto [exponent, mantissa] = decompose(x);

@@ -13,6 +13,7 @@ namespace rabbet::cpu::maths {
 /// In f32, results below 1.7e-38 are zero.
 Number exp(Number x);
 Number log(Number x);
+Number log1p(Number x);
 Number pow(Number x, Number y);
 Number tanh(Number x);
 Number erf(Number x);
@@ -21,6 +22,7 @@ Number erf(Number x);
 
 Number sin(Number x);
 Number cos(Number x);
+Number atan(Number x);
 
 // Rounding.cpp
 

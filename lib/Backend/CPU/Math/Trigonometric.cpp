@@ -111,4 +111,24 @@ Number sin(Number x) {
 
 Number cos(Number x) { return sineOfMagnitude(x, 1); }
 
+/// Turns the point (1, |x|) back by an eighth or a quarter of a turn, to within
+/// a sixteenth of the axis, where the Taylor series is short.
+Number atan(Number x) {
+  using std::numbers::pi, std::numbers::sqrt2;
+  Number slope = abs(x);
+  Number isSteep = slope > sqrt2 + 1, isFlat = slope < sqrt2 - 1;
+  Number rise = select(isSteep, -1, select(isFlat, slope, slope - 1));
+  Number run = select(isSteep, slope, select(isFlat, 1, slope + 1));
+  Number turned =
+      select(isSteep, pi / 2, select(isFlat, 0, x.constant(pi / 4)));
+
+  llvm::SmallVector<double> coefficients;
+  for (int k = 1; k <= (x.isDouble() ? 20 : 8); ++k)
+    coefficients.push_back((k % 2 ? -1.0 : 1.0) / (2 * k + 1));
+  Number rest = rise / run, square = rest * rest;
+  return copySign(
+      turned + mulAdd(rest * square, polynomial(square, coefficients), rest),
+      x);
+}
+
 } // namespace rabbet::cpu::maths

@@ -20,3 +20,13 @@ RankedTensorType CastOp::inferType(SizeConditions &) {
 OpFoldResult CastOp::fold(FoldAdaptor) {
   return getInput().getType() == getType() ? getInput() : Value();
 }
+
+RankedTensorType BitcastOp::inferType(SizeConditions &) {
+  Type from = getInput().getType().getElementType();
+  Type to = getType().getElementType();
+  if (from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth())
+    return refuse(*this, "cannot read " + Twine(from.getIntOrFloatBitWidth()) +
+                             " bits as a type of " +
+                             Twine(to.getIntOrFloatBitWidth()));
+  return getTensorType(getShape(getInput()), to);
+}

@@ -13,14 +13,6 @@ static Value expm1(Emitter &emit, Value x) {
                   emit.add(emit.unary<ExpOp>(x), 1));
 }
 
-/// log(1 + x) for finite x. The quotient undoes the rounding of the sum.
-static Value log1p(Emitter &emit, Value x) {
-  Value sum = emit.add(x, 1);
-  Value corrected =
-      emit.mul(emit.unary<LogOp>(sum), emit.div(x, emit.sub(sum, 1)));
-  return emit.select(emit.compare(Comparison::Equal, sum, 1), x, corrected);
-}
-
 /// `negative` where x < 0, and x elsewhere.
 static Value rectify(Emitter &emit, Value x, Value negative) {
   return emit.select(emit.compare(Comparison::Less, x, 0), negative, x);
@@ -63,7 +55,7 @@ static Value leakyRelu(Node &node, Emitter &emit, Value x) {
 /// As max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
 static Value softplus(Node &, Emitter &emit, Value x) {
   Value tail = emit.unary<ExpOp>(emit.unary<NegOp>(emit.unary<AbsOp>(x)));
-  Value correction = log1p(emit, tail);
+  Value correction = emit.unary<Log1pOp>(tail);
   return emit.add(emit.unary<ReluOp>(x), correction);
 }
 
@@ -89,11 +81,6 @@ static Value thresholdedRelu(Node &node, Emitter &emit, Value x) {
 
 static Value exponentialMinusOne(Node &, Emitter &emit, Value x) {
   return expm1(emit, x);
-}
-
-static Value logarithmOfOnePlus(Node &, Emitter &emit, Value x) {
-  Value isInfinite = emit.compare(Comparison::Equal, x, INFINITY);
-  return emit.select(isInfinite, x, log1p(emit, x));
 }
 
 static Value tangent(Node &, Emitter &emit, Value x) {
@@ -155,7 +142,7 @@ ArrayRef<OpImporter> getActivationOps() {
       {"HardSigmoid", 1, 1, Takes::Floats, importFormula<hardSigmoid>},
       {"HardSwish", 1, 1, Takes::Floats, importFormula<hardSwish>},
       {"LeakyRelu", 1, 1, Takes::Floats, importFormula<leakyRelu>},
-      {"Log1p", 1, 1, Takes::Floats, importFormula<logarithmOfOnePlus>},
+      {"Log1p", 1, 1, Takes::Floats, importUnary<Log1pOp>},
       {"Mish", 1, 1, Takes::Floats, importFormula<mish>},
       {"PRelu", 2, 2, Takes::Numbers, importPRelu},
       {"Relu", 1, 1, Takes::Numbers, importUnary<ReluOp>},

@@ -1,6 +1,6 @@
 // Normalisations and softmax. Statistics of 16-bit floats are taken in float32.
 
-#include "../OpTable.h"
+#include "Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -25,15 +25,6 @@ static Value normalize(Node &node, Emitter &emit, Value x, int64_t first,
   Value result = emit.build<NormOp>(emit.widen(x), getAxesFrom(first, x),
                                     APFloat(getEpsilon(node)), centered);
   return emit.castLike(result, x);
-}
-
-static bool checkRank(Node &node, Emitter &emit, size_t least) {
-  if (getRank(node.input(0)) >= least)
-    return true;
-  emit.error() << "it needs at least " << least << " axes, but "
-               << node.quoteInput(0) << " has the shape "
-               << toString(getShape(node.input(0)));
-  return false;
 }
 
 static Value importBatchNormalization(Node &node, Emitter &emit) {

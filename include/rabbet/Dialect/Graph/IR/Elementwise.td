@@ -33,7 +33,8 @@ class Graph_UnaryOp<string mnemonic, string summaryText,
 class Graph_BinaryOp<string mnemonic, string summaryText,
                      Graph_Precision precision, Type type = Graph_NumberTensor>
     : Graph_ElementwiseOp<mnemonic, summaryText, precision> {
-  defvar element = !if(!eq(type, Graph_BitsTensor), "i1", "f32");
+  defvar element = !cond(!eq(type, Graph_BitsTensor): "i1",
+                         !eq(type, Graph_IntegerTensor): "i32", true: "f32");
   let description = "Each operand is a scalar, or has the result's rank and " #
       "each size equal to the result's or 1.\n\n```mlir\n%y = graph." #
       mnemonic # " %a, %b : tensor<2x4x" # element # ">, tensor<1x4x" #
@@ -61,8 +62,11 @@ def Graph_RoundOp : Graph_UnaryOp<"round", "Round to nearest, ties to even",
 def Graph_SqrtOp : Graph_UnaryOp<"sqrt", "Square root", KeepsPrecision>;
 def Graph_ExpOp : Graph_UnaryOp<"exp", "Natural exponential", KeepsPrecision>;
 def Graph_LogOp : Graph_UnaryOp<"log", "Natural logarithm", KeepsPrecision>;
+def Graph_Log1pOp : Graph_UnaryOp<"log1p", "log(1 + x), accurate near zero",
+    KeepsPrecision>;
 def Graph_SinOp : Graph_UnaryOp<"sin", "Sine", KeepsOperandPrecision>;
 def Graph_CosOp : Graph_UnaryOp<"cos", "Cosine", KeepsOperandPrecision>;
+def Graph_AtanOp : Graph_UnaryOp<"atan", "Inverse tangent", KeepsPrecision>;
 def Graph_TanhOp : Graph_UnaryOp<"tanh", "Hyperbolic tangent",
     FollowsPrecision>;
 def Graph_ErfOp : Graph_UnaryOp<"erf", "Error function", FollowsPrecision>;
@@ -95,6 +99,12 @@ def Graph_OrOp : Graph_BinaryOp<"or", "Bitwise or",
     KeepsPrecision, Graph_BitsTensor>;
 def Graph_XorOp : Graph_BinaryOp<"xor", "Exclusive or",
     KeepsPrecision, Graph_BitsTensor>;
+def Graph_ShiftLeftOp : Graph_BinaryOp<"shift_left",
+    "Left shift; a count that is negative or too large shifts all bits out",
+    KeepsPrecision, Graph_IntegerTensor>;
+def Graph_ShiftRightOp : Graph_BinaryOp<"shift_right",
+    "Right shift, which keeps a sign; counts are as in `graph.shift_left`",
+    KeepsPrecision, Graph_IntegerTensor>;
 
 def Graph_Comparison : Graph_Enum<"Comparison", "comparison", [
   I32EnumAttrCase<"Equal", 0, "eq">, I32EnumAttrCase<"NotEqual", 1, "ne">,
@@ -139,6 +149,16 @@ def Graph_CastOp
   }];
   let arguments = (ins Graph_Tensor:$input);
   let hasFolder = 1;
+}
+
+def Graph_BitcastOp : Graph_ElementwiseOp<"bitcast",
+    "The same bits, as another type of that width", KeepsOperandPrecision> {
+  let description = [{
+    ```mlir
+    %y = graph.bitcast %x : tensor<4xi32> -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins Graph_NumberTensor:$input);
 }
 
 #endif // RABBET_DIALECT_GRAPH_IR_ELEMENTWISE_TD

@@ -1,0 +1,203 @@
+#include "Formulas.h"
+
+#include "rabbet/Support/Weights.h"
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace rabbet::onnx {
+
+/// Gives `matrices` the leading sizes `batch`, or 1 where it has that.
+static Value conformBatch(Emitter &emit, Value matrices, Shape batch) {
+  llvm::append_range(batch, ArrayRef<Size>(getShape(matrices)).take_back(2));
+  return emit.conform(matrices, batch);
+}
+
+Value multiplyMatrices(Emitter &emit, Value lhs, Value rhs) {
+  if (!lhs || !rhs)
+    return {};
+  if (getRank(lhs) == 0 || getRank(rhs) == 0)
+    return emit.refuse("a scalar is not a matrix");
+  bool isRow = getRank(lhs) == 1, isColumn = getRank(rhs) == 1;
+  lhs = emit.raiseRank(lhs, 2);
+  if (isColumn)
+    rhs = emit.reshape(rhs, {getShape(rhs)[0], 1});
+
+  if (getRank(rhs) > 2) {
+    Shape left = getShape(lhs), right = getShape(rhs);
+    left.pop_back_n(2);
+    right.pop_back_n(2);
+    std::optional<Shape> batch = emit.unify({left, right});
+    if (!batch)
+      return {};
+    lhs = conformBatch(emit, lhs, *batch);
+    rhs = conformBatch(emit, rhs, *batch);
+  }
+  Value result = emit.build<MatmulOp>(lhs, rhs);
+  if (!result)
+    return {};
+  auto rank = static_cast<int64_t>(getRank(result));
+  Integers added;
+  if (isRow)
+    added.push_back(rank - 2);
+  if (isColumn)
+    added.push_back(rank - 1);
+  return emit.squeeze(result, added);
+}
+
+Value swapLastAxes(Emitter &emit, Value matrices) {
+  if (!matrices)
+    return {};
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(getRank(matrices)));
+  if (axes.size() < 2)
+    return matrices;
+  std::swap(axes.end()[-2], axes.back());
+  return emit.transpose(matrices, axes);
+}
+
+Value moveAxis(Emitter &emit, Value input, size_t from, size_t to) {
+  if (!input || from == to)
+    return input;
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(getRank(input)));
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + to, from);
+  return emit.transpose(input, axes);
+}
+
+Value concat(Emitter &emit, ArrayRef<Value> parts, size_t axis) {
+  if (parts.size() == 1)
+    return parts.front();
+  return emit.build<ConcatOp>(ValueRange(parts), axis);
+}
+
+Value gather(Emitter &emit, Value input, Value indices, size_t axis) {
+  return emit.build<GatherOp>(input, indices, axis);
+}
+
+Value padWithZeros(Emitter &emit, Value input, size_t axis, const Size &low,
+                   const Size &high) {
+  if (!input || (low == 0 && high == 0))
+    return input;
+  Shape lows(getRank(input), 0), highs = lows;
+  lows[axis] = low;
+  highs[axis] = high;
+  return emit.build<PadOp>(input, emit.scalar(getElementType(input), 0),
+                           PadMode::Constant, lows, highs);
+}
+
+Value layAlong(Emitter &emit, Value input, size_t axis, size_t rank) {
+  if (!input)
+    return {};
+  Shape shape(rank, 1);
+  shape[axis] = product(getShape(input));
+  return emit.reshape(input, shape);
+}
+
+Value sizeAs(Emitter &emit, const Size &size, Type elementType) {
+  if (size.isConstant() && isa<FloatType>(elementType))
+    return emit.scalar(elementType, static_cast<double>(size.getOffset()));
+  return emit.cast(emit.sizes(size, {}), elementType);
+}
+
+Value listOf(Emitter &emit, ArrayRef<int64_t> values) {
+  auto type = RankedTensorType::get({std::ssize(values)},
+                                    emit.getBuilder().getI64Type());
+  return emit.constant(getWeightAttr(
+      type, HeapAsmResourceBlob::allocateAndCopyInferAlign(values)));
+}
+
+Value findExtreme(Emitter &emit, Value input, Reduction extreme, int64_t axis,
+                  bool last) {
+  if (!input)
+    return {};
+  Size count = getShape(input)[axis];
+  Value isExtreme =
+      emit.compare(Comparison::Equal, input, emit.reduce(input, extreme, axis));
+  if (isa<FloatType>(getElementType(input)))
+    isExtreme = emit.binary<OrOp>(
+        isExtreme, emit.compare(Comparison::NotEqual, input, input));
+  Value positions = emit.iota(count, axis, getRank(input));
+  Value candidates =
+      emit.select(isExtreme, positions, emit.sizes(last ? 0 : count, {}));
+  return emit.reduce(candidates, last ? Reduction::Max : Reduction::Min, axis);
+}
+
+Value weighCubic(Emitter &emit, Value distance, double slope) {
+  Value x = emit.min(emit.unary<AbsOp>(distance), 2);
+  Value pastOne = emit.sub(x, 1), pastTwo = emit.sub(x, 2);
+  // As products, both pieces are exactly zero at whole distances.
+  Value near = emit.sub(emit.mul(emit.sub(emit.mul(x, slope + 2), 1), x), 1);
+  Value far = emit.mul(emit.mul(pastTwo, pastTwo), slope);
+  return emit.mul(pastOne,
+                  emit.select(emit.compare(Comparison::Less, x, 1), near, far));
+}
+
+Value roundLike(Emitter &emit, Value input, Value model) {
+  auto type = dyn_cast<IntegerType>(getElementType(model));
+  if (!input || !type)
+    return emit.castLike(input, model);
+  int digits = static_cast<int>(type.getWidth()) - (type.isUnsigned() ? 0 : 1);
+  if (digits > 16)
+    input = emit.cast(input, emit.getBuilder().getF64Type());
+  double limit = std::ldexp(1, digits);
+  input = emit.max(emit.unary<RoundOp>(input), type.isUnsigned() ? 0 : -limit);
+  return emit.cast(emit.min(input, std::floor(std::nextafter(limit, 0))), type);
+}
+
+bool checkRank(Node &node, Emitter &emit, size_t least, size_t index) {
+  if (getRank(node.input(index)) >= least)
+    return true;
+  emit.error() << "it needs at least " << least << " axes, but "
+               << node.quoteInput(index) << " has the shape "
+               << toString(getShape(node.input(index)));
+  return false;
+}
+
+Value getInputOfShape(Node &node, Emitter &emit, size_t index,
+                      ArrayRef<Size> shape) {
+  Shape given = getShape(node.input(index));
+  auto mayEqual = [](const Size &lhs, const Size &rhs) {
+    return (lhs - rhs).getConstant().value_or(0) == 0;
+  };
+  if (!std::ranges::equal(given, shape, mayEqual))
+    return emit.refuse(node.quoteInput(index) + " must have the shape " +
+                       toString(shape) + ", not " + toString(given));
+  // The broadcast lets a size of 1 pass, which the reshape then does not.
+  Value input = emit.reshape(node.input(index), shape);
+  return emit.broadcast(node.input(index), shape) ? input : Value();
+}
+
+Value getScalarInput(Node &node, Emitter &emit, size_t index) {
+  Shape shape = getShape(node.input(index));
+  if (product(shape).getConstant().value_or(1) != 1)
+    return emit.refuse(node.quoteInput(index) +
+                       " must be a scalar, but has the shape " +
+                       toString(shape));
+  return emit.reshape(node.input(index), {});
+}
+
+std::optional<Size> getSizeInput(Node &node, Emitter &emit, size_t index) {
+  if (!getScalarInput(node, emit, index))
+    return std::nullopt;
+  std::optional<Shape> sizes = node.getSizesInput(index);
+  if (!sizes)
+    return std::nullopt;
+  if (!sizes->front().isAtMost(-1))
+    return sizes->front();
+  emit.error() << node.quoteInput(index) << " must not be negative, but is "
+               << sizes->front().str();
+  return std::nullopt;
+}
+
+Type getTypeAttribute(Node &node, Emitter &emit, StringRef name,
+                      Type fallback) {
+  std::optional<int64_t> code = node.getInt(name);
+  if (code)
+    return convertElementType(*code, emit.getBuilder().getContext(),
+                              [&] { return emit.error(); });
+  if (!fallback)
+    emit.error() << "the attribute '" << name << "' is missing";
+  return fallback;
+}
+
+} // namespace rabbet::onnx
