@@ -78,7 +78,7 @@ LogicalResult HostBuilder::convertIf(graph::IfOp op) {
       claim->isInPlace = true;
       destinations.push_back(claim->destination);
     } else {
-      Value slot = e.emit<tir::SlotOp>();
+      Value slot = e.emit<tir::SlotOp>(e.getIndexType());
       slots.emplace_back(result, slot);
       destinations.push_back(
           [this, slot](Value tensor) { return reserve(slot, tensor); });
@@ -118,13 +118,13 @@ public:
 
   LogicalResult run() {
     for (Value tensor : op.getInitial()) {
-      Value even = e.emit<tir::SlotOp>();
-      carriedSlots.push_back({even, e.emit<tir::SlotOp>()});
+      Value even = e.emit<tir::SlotOp>(e.getIndexType());
+      carriedSlots.push_back({even, e.emit<tir::SlotOp>(e.getIndexType())});
       if (failed(host.emitCopy(tensor, host.reserve(even, tensor))))
         return failure();
     }
     while (stackSlots.size() < op.getStacks().size())
-      stackSlots.push_back(e.emit<tir::SlotOp>());
+      stackSlots.push_back(e.emit<tir::SlotOp>(e.getIndexType()));
 
     Values first = join(0, op.getCondition(), op.getInitial(),
                         Values(sliceSizes.size(), e.value(0)));

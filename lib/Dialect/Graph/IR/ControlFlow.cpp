@@ -55,13 +55,14 @@ findDefinitions(const Shapes &declared, ArrayRef<Shapes> sources) {
 
 /// Checks that `given` have the element types of `declared`, and their ranks
 /// less `extraAxes`.
-static LogicalResult verifyKinds(Operation *op, StringRef what, TypeRange given,
-                                 TypeRange declared, int64_t extraAxes = 0) {
+static LogicalResult verifyKinds(Operation *op, StringRef what,
+                                 ValueRange given, TypeRange declared,
+                                 int64_t extraAxes = 0) {
   if (given.size() != declared.size())
     return op->emitOpError("needs ")
            << declared.size() << " " << what << ", not " << given.size();
   auto emitError = [&] { return op->emitOpError(); };
-  for (auto [type, wanted] : llvm::zip(given, declared)) {
+  for (auto [type, wanted] : llvm::zip(given.getTypes(), declared)) {
     if (failed(verifyTensorType(type, emitError)) ||
         failed(verifyTensorType(wanted, emitError)))
       return failure();
@@ -200,7 +201,8 @@ LogicalResult LoopOp::verifyRegions() {
     return emitOpError("must give the types of its body's arguments first");
   if (failed(verifyKinds(*this, "initial tensors", getInitial(), carried)) ||
       failed(verifyKinds(*this, "next tensors", getNext(), carried)) ||
-      failed(verifyKinds(*this, "slices", getSlices(), getStacks(), 1)))
+      failed(
+          verifyKinds(*this, "slices", getSlices(), getStacks().getTypes(), 1)))
     return failure();
   if (!findCarriedDefinitions(*this) || !findSliceDefinitions(*this))
     return emitOpError("needs a new symbol for each size that may change");

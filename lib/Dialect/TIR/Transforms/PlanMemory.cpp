@@ -257,7 +257,7 @@ static void layOut(Arena &planned, bool isKnownOnEntry) {
     arena = tir::ArenaOp::create(b, location, type, bytes);
   } else {
     Value start = sizes.materialize(sizes.constant(0));
-    Value slot = tir::SlotOp::create(b, location);
+    Value slot = tir::SlotOp::create(b, location, b.getIndexType());
     arena = tir::ReserveOp::create(b, location, type, slot, start, bytes);
   }
   for (auto [alloc, offset] : llvm::zip_equal(allocs, offsets)) {

@@ -2,7 +2,7 @@
 
 #include "../ControlFlow.h"
 
-#include "../OpTable.h"
+#include "Formulas.h"
 #include "rabbet/Import/ONNX/onnx-ml.pb.h"
 
 using namespace mlir;
@@ -240,12 +240,10 @@ static Value arrangeStack(Node &node, Emitter &emit, Value stack, int64_t axis,
   std::optional<int64_t> resolved = node.resolveAxis(axis, getRank(stack));
   if (!resolved)
     return {};
-  auto order = llvm::to_vector(llvm::seq<int64_t>(1, getRank(stack)));
-  order.insert(order.begin() + *resolved, 0);
   Size length = getShape(stack).front();
   if (backwards)
     stack = emit.slice(stack, 0, length - 1, length, -1);
-  return emit.transpose(stack, order);
+  return moveAxis(emit, stack, 0, *resolved);
 }
 
 static Value importScan(Node &node, Emitter &emit) {

@@ -1,7 +1,7 @@
 // Reductions and running totals.
 
 #include "../ControlFlow.h"
-#include "../OpTable.h"
+#include "Formulas.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
@@ -70,7 +70,6 @@ static Value importReduce(Node &node, Emitter &emit) {
   return keepAxes ? result : emit.squeeze(result, *axes);
 }
 
-/// The first or last position that holds the extreme, which a NaN always is.
 template <Reduction extreme>
 static Value importArgExtreme(Node &node, Emitter &emit) {
   Value x = node.input(0);
@@ -80,17 +79,7 @@ static Value importArgExtreme(Node &node, Emitter &emit) {
       node.resolveAxis(node.getInt("axis").value_or(0), getRank(x));
   if (!axis)
     return {};
-  Size count = getShape(x)[*axis];
-  Value isExtreme =
-      emit.compare(Comparison::Equal, x, emit.reduce(x, extreme, *axis));
-  if (isa<FloatType>(getElementType(x)))
-    isExtreme =
-        emit.binary<OrOp>(isExtreme, emit.compare(Comparison::NotEqual, x, x));
-  Value positions = emit.iota(count, *axis, getRank(x));
-  Value candidates =
-      emit.select(isExtreme, positions, emit.sizes(last ? 0 : count, {}));
-  Value result =
-      emit.reduce(candidates, last ? Reduction::Max : Reduction::Min, *axis);
+  Value result = findExtreme(emit, x, extreme, *axis, last);
   return keepAxis ? result : emit.squeeze(result, *axis);
 }
 

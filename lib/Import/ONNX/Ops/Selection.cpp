@@ -4,6 +4,7 @@
 
 #include "../ControlFlow.h"
 #include "../Symbols.h"
+#include "Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -172,11 +173,8 @@ static Value importUnique(Node &node, Emitter &emit) {
   Shape others = getShape(x);
   Size length = others[axis];
   others.erase(others.begin() + axis);
-  auto axisFirst = llvm::to_vector(llvm::seq<int64_t>(getRank(x)));
-  std::rotate(axisFirst.begin(), axisFirst.begin() + axis,
-              axisFirst.begin() + axis + 1);
   Value rows =
-      emit.reshape(emit.transpose(x, axisFirst), {length, product(others)});
+      emit.reshape(moveAxis(emit, x, axis, 0), {length, product(others)});
   if (getElementType(x).isInteger(1))
     rows = emit.cast(rows, emit.getBuilder().getI8Type());
   if (!rows)
