@@ -35,6 +35,20 @@ struct NodeDescription {
 struct StepDescription {
   std::string kernel;
   std::vector<std::string> nodes;
+
+  /// "kernel", "region" or "copy"; and the kind of target that has the result.
+  std::string kind = {};
+  std::string target = {};
+
+  /// Earlier steps and the model's inputs that it reads, and the model's
+  /// outputs that it writes, by index.
+  std::vector<int64_t> reads = {};
+  std::vector<int64_t> inputs = {};
+  std::vector<int64_t> outputs = {};
+
+  int64_t weightBytes = 0;
+  /// Text is a formula; see docs/artifact.md.
+  Size resultBytes = 0;
 };
 
 /// Where a compiled region lies among the weights.

@@ -24,6 +24,15 @@ struct StepProfile {
 
   /// What a runtime module says of those seconds.
   PartSeconds parts;
+
+  /// In seconds of the steady clock.
+  struct Span {
+    double start;
+    double length;
+  };
+  /// When the first `maxSpans` calls ran.
+  std::vector<Span> spans;
+  static constexpr size_t maxSpans = 1000;
 };
 
 /// Where a module's times go. Empty unless the run is profiled.
