@@ -28,6 +28,7 @@ rabbet_compiler_sources(
   Placement/TimingCache.cpp
   Precision/Builds.cpp
   Precision/Calibration.cpp
+  Precision/Exports.cpp
   Precision/Measures.cpp
   Precision/Plan.cpp
   Precision/Probes.cpp

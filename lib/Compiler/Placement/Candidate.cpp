@@ -1,6 +1,7 @@
 #include "Candidate.h"
 
 #include "NominalSizes.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
@@ -58,9 +59,7 @@ public:
     for (Value input : inputs)
       copies.map(input, addInput(builder, input, sizes));
 
-    SmallVector<Operation *> ops(members.getArrayRef());
-    llvm::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
-    for (Operation *op : ops)
+    for (Operation *op : topologicalSort(members))
       builder.clone(*op, copies);
     auto results = llvm::map_to_vector(
         outputs, [&](Value output) { return copies.lookup(output); });
@@ -71,8 +70,9 @@ public:
 
 private:
   bool isCopiedOnDemand(Operation *op) {
-    return op->getNumResults() == 1 && (op->getNumOperands() == 0 ||
-                                        constants.isConstant(op->getResult(0)));
+    return isa<FusionOpInterface>(op) &&
+           (op->getNumOperands() == 0 ||
+            constants.isConstant(op->getResult(0)));
   }
 
   /// An input's size cannot be an expression, so that becomes a new symbol.

@@ -95,7 +95,11 @@ std::vector<PlacementPlan> Search::getUniformPlans(ArrayRef<Layer> part) const {
 }
 
 Expected<Comparison> Search::compareTargets(ArrayRef<Layer> part) {
-  return comparer.compare(Candidate::extract(model, part, options.sizes),
+  // Only the timing of the whole model can judge what data gives sizes to.
+  std::optional<SymbolValues> sizes = getSizesFor(part, options.sizes);
+  if (!sizes)
+    return Comparison{.seconds = Costs(kinds.size(), 0), .hasChoice = false};
+  return comparer.compare(Candidate::extract(model, part, *sizes),
                           getUniformPlans(part), layerTurns);
 }
 
@@ -110,8 +114,14 @@ Error Search::timeLayers() {
     hasChoice.push_back(alone->hasChoice);
     if (index == 0)
       continue;
-    Expected<Comparison> pair =
-        compareTargets(ArrayRef(layers).slice(index - 1, 2));
+    ArrayRef<Layer> both = ArrayRef(layers).slice(index - 1, 2);
+    if (!getSizesFor(both, options.sizes)) {
+      for (auto [first, second] :
+           llvm::zip(costs[index - 1].alone, alone->seconds))
+        costs.back().withPrevious.push_back(first + second);
+      continue;
+    }
+    Expected<Comparison> pair = compareTargets(both);
     if (!pair)
       return pair.takeError();
     costs.back().withPrevious = pair->seconds;

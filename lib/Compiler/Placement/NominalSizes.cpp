@@ -1,6 +1,7 @@
 #include "NominalSizes.h"
 
-#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/IR/ControlFlow.h"
+#include "rabbet/Dialect/Graph/IR/KeptConditions.h"
 #include "rabbet/Support/Errors.h"
 
 #include <set>
@@ -30,15 +31,40 @@ std::string printSizes(const SymbolValues &values) {
   return llvm::join(llvm::map_to_vector(values, print), " ");
 }
 
-/// What the model checks when it runs.
-static std::vector<SizeCondition> getConditions(func::FuncOp model) {
+std::optional<SymbolValues> getSizesFor(ArrayRef<Layer> layers,
+                                        SymbolValues sizes) {
+  SymbolValues ofInputs = sizes;
+  bool isKnown = true;
+  for (const Layer &layer : layers) {
+    for (Operation *op : layer.ops) {
+      forEachUsedSymbol(op, [&](StringRef symbol) {
+        auto loop = op->getParentOfType<LoopOp>();
+        while (loop && loop.getCounter() != symbol)
+          loop = loop->getParentOfType<LoopOp>();
+        isKnown &= loop || ofInputs.contains(symbol.str());
+        sizes.emplace(symbol, 0);
+      });
+    }
+  }
+  return isKnown ? std::optional(sizes) : std::nullopt;
+}
+
+static bool hasValue(const Size &size, const SymbolValues &values) {
+  bool isKnown = true;
+  size.forEachSymbol(
+      [&](StringRef symbol) { isKnown &= values.contains(symbol.str()); });
+  return isKnown;
+}
+
+/// What every run of the model checks of the symbols in `values`.
+static std::vector<SizeCondition> getConditions(func::FuncOp model,
+                                                const SymbolValues &values) {
   std::vector<SizeCondition> all;
-  model.walk([&](ShapeOpInterface op) {
-    SizeConditions conditions(op);
-    for (const Size &size : getShape(op.inferType(conditions)))
-      conditions.atMost(0, size, "a size must be at least {}, not {}");
-    llvm::append_range(all, conditions.getUnproved());
-  });
+  for (Operation &op : model.front())
+    forEachCondition(&op, [&](Location, const SizeCondition &condition) {
+      if (hasValue(condition.lhs, values) && hasValue(condition.rhs, values))
+        all.push_back(condition);
+    });
   return all;
 }
 
@@ -79,13 +105,14 @@ static void solve(const SizeCondition &condition, const SymbolValues &fixed,
 }
 
 /// The first size that is a sum of symbols: a cache's with the new tokens.
-static std::optional<Size> findSum(func::FuncOp model) {
+static std::optional<Size> findSum(func::FuncOp model,
+                                   const SymbolValues &values) {
   for (auto op : model.getOps<ShapeOpInterface>()) {
     for (const Size &size : getShape(op->getResult(0))) {
       Size sum;
       size.forEachSymbol(
           [&](StringRef symbol) { sum = sum + Size::symbol(symbol); });
-      if (size.getTerms().size() > 1 && size == sum)
+      if (size.getTerms().size() > 1 && size == sum && hasValue(size, values))
         return size;
     }
   }
@@ -108,7 +135,7 @@ static SymbolValues guessSizes(func::FuncOp model, const SymbolValues &given,
     }
   }
   // A mask must cover that sum, though often only a lookup's indices show it.
-  if (std::optional<Size> sum = findSum(model)) {
+  if (std::optional<Size> sum = findSum(model, values)) {
     sum->forEachSymbol([&](StringRef symbol) { lengths.erase(symbol.str()); });
     for (const std::string &symbol : lengths)
       values[symbol] = evaluate(*sum, values);
@@ -130,7 +157,7 @@ llvm::Expected<SymbolValues> chooseSizes(func::FuncOp model,
     nominal[symbol] = value;
   }
 
-  std::vector<SizeCondition> conditions = getConditions(model);
+  std::vector<SizeCondition> conditions = getConditions(model, nominal);
   for (int64_t length = nominalLength; length > 0; length /= 2) {
     SymbolValues values = guessSizes(model, given, length);
     for (const SizeCondition &condition : conditions)

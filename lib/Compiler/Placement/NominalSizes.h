@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "rabbet/Compiler/PlacementOptions.h"
 #include "rabbet/Dialect/Graph/IR/Size.h"
+#include "rabbet/Dialect/Graph/Transforms/PlacementPlan.h"
 #include "llvm/Support/Error.h"
 
 namespace rabbet::placement {
@@ -13,6 +14,12 @@ namespace rabbet::placement {
 /// them to others or needs less.
 llvm::Expected<SymbolValues> chooseSizes(mlir::func::FuncOp model,
                                          const SymbolValues &given);
+
+/// Adds what `layers` need to the sizes of the model's inputs: a loop's layers
+/// are timed on its first trip. Nothing if one of their sizes follows from
+/// data.
+std::optional<SymbolValues> getSizesFor(llvm::ArrayRef<graph::Layer> layers,
+                                        SymbolValues sizes);
 
 /// A symbol without a value counts as zero.
 int64_t evaluate(const graph::Size &size, const SymbolValues &values);

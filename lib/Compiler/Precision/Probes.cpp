@@ -1,8 +1,8 @@
 #include "Probes.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "Exports.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/IR/ControlFlow.h"
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Support/NodeLocation.h"
@@ -26,9 +26,10 @@ static func::FuncOp getModel(ModuleOp module) {
 static SmallVector<PrecisionOpInterface> getWideOps(func::FuncOp model,
                                                     ConstantQuery &constants) {
   SmallVector<PrecisionOpInterface> ops;
-  for (auto op : model.getOps<PrecisionOpInterface>())
+  model.walk([&](PrecisionOpInterface op) {
     if (isWide(op->getResult(0)) && !constants.isConstant(op->getResult(0)))
       ops.push_back(op);
+  });
   return ops;
 }
 
@@ -63,8 +64,16 @@ std::vector<Probe> addProbes(ModuleOp module) {
     probes.push_back(std::move(probe));
     values.push_back(value);
   };
-  for (Value input : llvm::make_filter_range(model.getArguments(), isWide))
-    add(input, {});
+  auto addGiven = [&](ValueRange given) {
+    for (Value tensor : llvm::make_filter_range(given, isWide))
+      add(tensor, {});
+  };
+  for (Block *block : getControlBlocks(model)) {
+    addGiven(block->getArguments());
+    for (Operation &op : *block)
+      if (definesSymbols(&op))
+        addGiven(op.getResults());
+  }
 
   ConstantQuery constants;
   for (PrecisionOpInterface op : getWideOps(model, constants)) {
@@ -80,6 +89,7 @@ std::vector<Probe> addProbes(ModuleOp module) {
       indices[op->getResult(0)] = probe.operands.front();
   }
 
+  values = exportTensors(model, values);
   Builder builder(module);
   DictionaryAttr mark = builder.getDictionaryAttr(
       builder.getNamedAttr(probeAttrName, builder.getUnitAttr()));

@@ -8,9 +8,10 @@
 
 namespace rabbet::precision {
 
-/// An `f32` value of the model: an input, or what an op computes.
+/// An `f32` value of the model: an input, what a branch or a loop passes on, or
+/// what an op computes.
 struct Probe {
-  /// Empty for an input.
+  /// Empty unless an op computes it.
   std::string node, opType;
 
   /// Whether the op goes low only if its operands are.

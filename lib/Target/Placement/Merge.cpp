@@ -4,6 +4,7 @@
 
 #include "Regions.h"
 
+#include "rabbet/Dialect/Graph/IR/ControlFlow.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -24,7 +25,7 @@ struct Node {
 
 class Merger {
 public:
-  Merger(Block &block, std::vector<Part> &parts) {
+  Merger(func::FuncOp function, std::vector<Part> &parts) {
     DenseMap<Operation *, Node> byLastOp;
     DenseSet<Operation *> members;
     for (Part &part : parts) {
@@ -34,22 +35,25 @@ public:
       }
     }
     DenseMap<Operation *, size_t> producers;
-    for (Operation &op : block.without_terminator()) {
-      if (members.contains(&op) && !byLastOp.contains(&op))
-        continue;
-      Node node = byLastOp.lookup(&op);
-      for (Operation *member : node.unit ? node.unit->ops : OpList{&op}) {
+    Stretches stretches = findStretches(function);
+    function.getBody().walk([&](Operation *op) {
+      if (op->hasTrait<OpTrait::IsTerminator>() ||
+          (members.contains(op) && !byLastOp.contains(op)))
+        return;
+      Node node = byLastOp.lookup(op);
+      for (Operation *member : node.unit ? node.unit->ops : OpList{op}) {
         for (Value operand : member->getOperands()) {
           auto producer = producers.find(operand.getDefiningOp());
-          if (producer == producers.end())
+          if (producer == producers.end() ||
+              stretches.at(producer->first) != stretches.at(op))
             continue;
           nodes[producer->second].users.push_back(nodes.size());
           ++node.pendingOperands;
         }
       }
-      producers[&op] = nodes.size();
+      producers[op] = nodes.size();
       nodes.push_back(std::move(node));
-    }
+    });
   }
 
   std::vector<Part> run() {
@@ -130,8 +134,21 @@ private:
 
 } // namespace
 
-std::vector<Part> mergeParts(Block &block, std::vector<Part> parts) {
-  return Merger(block, parts).run();
+Stretches findStretches(func::FuncOp function) {
+  Stretches stretches;
+  size_t count = 0;
+  for (Block *block : graph::getControlBlocks(function)) {
+    for (Operation &op : *block) {
+      stretches[&op] = count;
+      count += graph::definesSymbols(&op);
+    }
+    ++count;
+  }
+  return stretches;
+}
+
+std::vector<Part> mergeParts(func::FuncOp function, std::vector<Part> parts) {
+  return Merger(function, parts).run();
 }
 
 } // namespace rabbet::placement

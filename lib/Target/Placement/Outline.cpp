@@ -1,6 +1,6 @@
 #include "Regions.h"
 
-#include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/IR/ControlFlow.h"
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Target/ModuleTargets.h"
@@ -50,7 +50,8 @@ static void restoreOrder(Block &block) {
       }
       ++path.back().second;
       Operation *producer = op->getOperand(index).getDefiningOp();
-      if (producer && seen.insert(producer).second)
+      if (producer && producer->getBlock() == &block &&
+          seen.insert(producer).second)
         path.emplace_back(producer, 0);
     }
   }
@@ -165,7 +166,8 @@ SmallVector<func::FuncOp> outline(func::FuncOp function, ArrayRef<Part> parts) {
                                   part.target->getKind().name + "_" +
                                       Twine(counts[part.target]++),
                                   symbols));
-  restoreOrder(function.front());
+  for (Block *block : graph::getControlBlocks(function))
+    restoreOrder(*block);
   return regions;
 }
 

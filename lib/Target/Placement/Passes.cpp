@@ -48,7 +48,8 @@ private:
 
   Error prepare(func::FuncOp model, Targets &targets, Wishes &wishes) {
     if (!model || !model.getBody().hasOneBlock() ||
-        llvm::any_of(model.front(), std::mem_fn(&Operation::getNumRegions)))
+        model.walk([](graph::GroupOp) { return WalkResult::interrupt(); })
+            .wasInterrupted())
       return makeError(this->getArgument() + " needs a function @" +
                        graph::entryName +
                        " of graph ops; run it before graph-fuse");
@@ -64,10 +65,10 @@ private:
   const TargetRegistry &registry;
 };
 
-void removeTags(Operation &op) {
+void removeTags(Operation *op) {
   for (StringRef name :
        {targetTagName, reasonTagName, pinnedTagName, compositeAttrName})
-    op.removeAttr(name);
+    op->removeAttr(name);
 }
 
 class Place : public PlacingPass<Place> {
@@ -94,16 +95,14 @@ public:
                     const Placement &placement) {
     Builder builder(model);
     Decision idle{&targets.back(), "it is a constant, or is not used"};
-    for (Operation &op : model.front()) {
-      if (!isa<graph::FusionOpInterface>(op))
-        continue;
-      Decision decision = placement.decisions.lookup_or(&op, idle);
+    for (Operation *op : findComputingOps(model)) {
+      Decision decision = placement.decisions.lookup_or(op, idle);
       removeTags(op);
-      op.setAttr(targetTagName,
-                 builder.getStringAttr(decision.target->getKind().name));
-      op.setAttr(reasonTagName, builder.getStringAttr(decision.reason));
+      op->setAttr(targetTagName,
+                  builder.getStringAttr(decision.target->getKind().name));
+      op->setAttr(reasonTagName, builder.getStringAttr(decision.reason));
       if (decision.keepsRegion)
-        op.setAttr(pinnedTagName, builder.getUnitAttr());
+        op->setAttr(pinnedTagName, builder.getUnitAttr());
     }
   }
 
@@ -119,14 +118,14 @@ private:
 /// Reasons move from ops to nodes, since later passes replace the ops.
 void recordReasons(func::FuncOp function, const Placement &placement) {
   DenseMap<StringRef, Operation *> speakers;
-  for (Operation &op : function.front()) {
-    if (!placement.decisions.contains(&op))
+  for (Operation *op : findComputingOps(function)) {
+    if (!placement.decisions.contains(op))
       continue;
-    for (const SourceNode &node : getSourceNodes(op.getLoc()))
+    for (const SourceNode &node : getSourceNodes(op->getLoc()))
       if (Operation *&speaker = speakers[node.name];
           !speaker ||
-          graph::getSpeakingWeight(&op) > graph::getSpeakingWeight(speaker))
-        speaker = &op;
+          graph::getSpeakingWeight(op) > graph::getSpeakingWeight(speaker))
+        speaker = op;
   }
   Builder builder(function);
   SmallVector<NamedAttribute> reasons;
@@ -157,7 +156,7 @@ public:
 
   static void apply(func::FuncOp model, const Targets &targets,
                     const Placement &placement) {
-    llvm::for_each(model.front(), removeTags);
+    model.walk(removeTags);
     if (targets.size() == 1)
       return;
     for (func::FuncOp region : outline(model, placement.parts))

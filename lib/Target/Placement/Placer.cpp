@@ -3,6 +3,7 @@
 
 #include "Placer.h"
 
+#include "mlir/IR/Iterators.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
 
@@ -10,19 +11,25 @@ using namespace mlir;
 
 namespace rabbet::placement {
 
+OpList findComputingOps(func::FuncOp function) {
+  OpList ops;
+  function.walk([&](graph::FusionOpInterface op) { ops.push_back(op); });
+  return ops;
+}
+
 OpList findRunningOps(func::FuncOp function) {
   graph::ConstantQuery constants;
-  DenseSet<Operation *> needed = {function.front().getTerminator()};
+  DenseSet<Operation *> needed;
   OpList ops;
-  for (Operation &op : llvm::reverse(function.front())) {
-    if (!needed.contains(&op) && isa<graph::FusionOpInterface>(op))
-      continue;
-    for (Value operand : op.getOperands())
+  function.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
+    bool computes = isa<graph::FusionOpInterface>(op);
+    if (computes && !needed.contains(op))
+      return;
+    for (Value operand : op->getOperands())
       needed.insert(operand.getDefiningOp());
-    if (isa<graph::FusionOpInterface>(op) &&
-        !constants.isConstant(op.getResult(0)))
-      ops.push_back(&op);
-  }
+    if (computes && !constants.isConstant(op->getResult(0)))
+      ops.push_back(op);
+  });
   std::ranges::reverse(ops);
   return ops;
 }
@@ -31,7 +38,8 @@ namespace {
 class Placer {
 public:
   Placer(func::FuncOp function, const Wishes &wishes)
-      : function(function), wishes(wishes), ops(findRunningOps(function)) {
+      : function(function), wishes(wishes), ops(findRunningOps(function)),
+        stretches(findStretches(function)) {
     for (auto [index, op] : llvm::enumerate(ops))
       states[op].position = index;
   }
@@ -66,7 +74,7 @@ public:
     std::vector<Part> &parts = placement.parts;
     for (const Target &target : ArrayRef(targets).drop_back()) {
       parts.push_back(offer(target));
-      parts = mergeParts(function.front(), std::move(parts));
+      parts = mergeParts(function, std::move(parts));
       for (const Part &part : parts)
         if (!isWorthACall(part))
           giveBack(part);
@@ -116,6 +124,7 @@ private:
     for (auto [op, next] : llvm::reverse(llvm::zip_equal(
              ArrayRef(match).drop_back(), ArrayRef(match).drop_front()))) {
       if (states.at(op).position >= states.at(next).position ||
+          stretches.at(op) != stretches.at(next) ||
           !llvm::all_of(op->getUsers(),
                         [&](Operation *user) { return later.contains(user); }))
         return false;
@@ -194,6 +203,7 @@ private:
   func::FuncOp function;
   const Wishes &wishes;
   OpList ops;
+  Stretches stretches;
   DenseMap<Operation *, State> states;
 };
 } // namespace

@@ -20,6 +20,9 @@ struct Placement {
   std::vector<Part> parts;
 };
 
+/// The ops that compute a tensor, in branches and loops too, in program order.
+OpList findComputingOps(mlir::func::FuncOp function);
+
 /// The `graph` ops whose results are needed and are not known while compiling,
 /// in program order.
 OpList findRunningOps(mlir::func::FuncOp function);

@@ -66,18 +66,18 @@ Error addChoices(func::FuncOp function, const Targets &targets,
 }
 
 Error addTags(func::FuncOp function, const Targets &targets, Wishes &wishes) {
-  for (Operation &op : function.front()) {
-    if (!op.hasAttr(targetTagName))
+  for (Operation *op : findComputingOps(function)) {
+    if (!op->hasAttr(targetTagName))
       continue;
-    auto name = op.getAttrOfType<StringAttr>(targetTagName);
+    auto name = op->getAttrOfType<StringAttr>(targetTagName);
     if (!name)
       return makeError("'" + targetTagName + "' must be a target's name");
     Expected<const Target *> target = findTarget(targets, name);
     if (!target)
       return prefixError("an op's '" + targetTagName + "'", target.takeError());
-    auto reason = op.getAttrOfType<StringAttr>(reasonTagName);
-    wishes[&op] = {*target, reason ? reason.str() : "the IR places it there",
-                   /*isStrict=*/true, !reason || op.hasAttr(pinnedTagName)};
+    auto reason = op->getAttrOfType<StringAttr>(reasonTagName);
+    wishes[op] = {*target, reason ? reason.str() : "the IR places it there",
+                  /*isStrict=*/true, !reason || op->hasAttr(pinnedTagName)};
   }
   return Error::success();
 }

@@ -14,16 +14,16 @@ std::vector<Layer> getLayers(func::FuncOp model) {
   std::vector<Layer> layers(1);
   ConstantQuery constants;
   bool hasContraction = false;
-  for (Operation &op : model.front().without_terminator()) {
-    if (isa<ContractionOpInterface, AttentionOp>(op) &&
-        !constants.isConstant(op.getResult(0))) {
+  model.walk([&](FusionOpInterface op) {
+    if (isa<ContractionOpInterface, AttentionOp>(*op) &&
+        !constants.isConstant(op->getResult(0))) {
       if (std::exchange(hasContraction, true))
         layers.emplace_back();
       if (auto nodes = getSourceNodes(op.getLoc()); !nodes.empty())
         layers.back().node = nodes.front().name;
     }
-    layers.back().ops.push_back(&op);
-  }
+    layers.back().ops.push_back(op);
+  });
   return layers;
 }
 

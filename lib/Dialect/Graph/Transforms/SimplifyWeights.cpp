@@ -46,16 +46,22 @@ static bool isPerChannel(Value value, const Layer &layer,
          constants.isConstant(value);
 }
 
+/// A layer must not move into a loop that reads it.
+static bool isReadOnceNearby(Value value) {
+  return value.hasOneUse() &&
+         !value.isUsedOutsideOfBlock(value.getParentBlock());
+}
+
 /// Matches only `f32`: scaled weights could leave a narrower type's range.
 static std::optional<Layer> matchLayer(Value value, ConstantQuery &constants) {
-  if (!value.hasOneUse() ||
+  if (!isReadOnceNearby(value) ||
       !cast<ShapedType>(value.getType()).getElementType().isF32())
     return std::nullopt;
   auto add = value.getDefiningOp<AddOp>();
   if (!add)
     return matchContraction(value);
   std::optional<Layer> layer = matchContraction(add.getLhs());
-  if (!layer || !add.getLhs().hasOneUse() ||
+  if (!layer || !isReadOnceNearby(add.getLhs()) ||
       !isPerChannel(add.getRhs(), *layer, constants))
     return std::nullopt;
   layer->bias = add.getRhs();
