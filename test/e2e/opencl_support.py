@@ -66,6 +66,7 @@ def assert_valid_spirv(artifact):
     modules = spirv_modules(artifact)
     assert modules, "the artifact has no device code"
     for module in modules:
+        assert not re.findall(rb"_Z\d+[a-z_]{3}\w+", module), "a built-in was left as an import"
         # spirv-val's OpenCL has no cl_khr_fp16, which the last module must do without.
         has_halves = FLOAT16_CAPABILITY in module[:200] and module is not modules[-1]
         command = ["spirv-val", "--target-env", "spv1.2" if has_halves else "opencl2.2", "-"]

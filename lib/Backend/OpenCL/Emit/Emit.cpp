@@ -1,6 +1,7 @@
 #include "Listings.h"
 #include "Printers.h"
 
+#include "../Schedule/Device.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -21,11 +22,6 @@ using namespace rabbet::opencl;
 
 static constexpr StringLiteral howToGet =
     "build Rabbet where OpenCL's headers are installed";
-
-static bool isForOpenCL(tir::KernelOp kernel) {
-  auto target = kernel->getAttrOfType<tir::TargetAttr>(tir::targetAttrName);
-  return target && target.getKind() == kindName;
-}
 
 /// A launcher runs on the host, where a device's buffer is only a handle.
 static LogicalResult checkLauncher(tir::KernelOp launcher) {
@@ -130,7 +126,7 @@ struct EmitPass : opencl::impl::EmitBase<EmitPass> {
       return emitError(module.getLoc(), "cannot print '")
              << print.getValue() << "'; the choices are opencl and spirv";
     auto launchers =
-        llvm::filter_to_vector(module.getOps<tir::KernelOp>(), isForOpenCL);
+        llvm::filter_to_vector(module.getOps<tir::KernelOp>(), isOpenCLKernel);
     if (launchers.empty())
       return success();
     if (module.lookupSymbol(kindName))

@@ -1,5 +1,6 @@
 #include "Legalize.h"
 
+#include "../Schedule/Outline.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -17,8 +18,6 @@ using namespace mlir;
 
 namespace rabbet::opencl {
 
-/// On a `gpu.func`: it would rather read images than buffers.
-static constexpr StringLiteral texturesAttrName = "opencl.textures";
 /// What even the embedded profile lets a kernel read.
 static constexpr int maxTextures = 8;
 

@@ -17,6 +17,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "rabbet/Support/Weights.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -127,12 +128,16 @@ private:
       else
         arguments.push_back(operand);
     }
-    auto callee = symbols.lookup<LLVM::LLVMFuncOp>(call.getCallee());
+    // The back end does not know this built-in, only its instruction.
+    StringRef name = getBuiltinName(call) == "read_imageh"
+                         ? "_Z17__spirv_ImageRead14ocl_image2d_roDv2_i"
+                         : call.getCallee();
+    auto callee = symbols.lookup<LLVM::LLVMFuncOp>(name);
     if (!callee) {
       symbols.erase(symbols.lookup(call.getCallee()));
       OpBuilder outside(kernel);
       callee = LLVM::LLVMFuncOp::create(
-          outside, call.getLoc(), call.getCallee(),
+          outside, call.getLoc(), name,
           LLVM::LLVMFunctionType::get(
               call.getNumResults() ? call.getType(0) : voidType,
               llvm::to_vector(ValueRange(arguments).getTypes())));
@@ -190,6 +195,17 @@ static LogicalResult lowerToLLVM(ModuleOp kernels) {
   return success();
 }
 
+/// OpenCL C 1.2. A module that does not say claims to be OpenCL C++.
+static void declareLanguage(llvm::Module &module) {
+  llvm::LLVMContext &context = module.getContext();
+  auto number = [&](int value) {
+    return llvm::ConstantAsMetadata::get(
+        llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), value));
+  };
+  module.getOrInsertNamedMetadata("opencl.ocl.version")
+      ->addOperand(llvm::MDNode::get(context, {number(1), number(2)}));
+}
+
 static FailureOr<std::string> runBackEnd(llvm::Module &module, Location loc) {
   registerLLVMTargets();
   llvm::Triple triple("spirv64v1.2-unknown-unknown");
@@ -242,6 +258,7 @@ FailureOr<std::string> compileToSpirv(ModuleOp kernels, Abilities abilities) {
       translateModuleToLLVMIR(kernels, context, "rabbet");
   if (!module)
     return failure();
+  declareLanguage(*module);
   FailureOr<std::string> code = runBackEnd(*module, kernels.getLoc());
   if (succeeded(code) && !abilities.halves)
     dropHalfArithmetic(*code);

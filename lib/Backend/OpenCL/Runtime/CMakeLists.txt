@@ -16,7 +16,8 @@ add_library(rabbet-module-opencl MODULE
   Model.cpp
   Module.cpp
   ProgramCache.cpp
-  Session.cpp)
+  Session.cpp
+  Textures.cpp)
 set_target_properties(rabbet-module-opencl PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)

@@ -104,6 +104,9 @@ Device::Device(size_t number, cl_platform_id platform, cl_device_id id)
                                       CL_DEVICE_MAX_WORK_ITEM_SIZES)) {
   maxGroupSides.resize(3, 1);
   createProgramWithSpirv = findSpirvEntry(*this);
+  if (hasImages &&
+      hasWord(getText(CL_DEVICE_EXTENSIONS), "cl_khr_image2d_from_buffer"))
+    viewPitch = get<cl_uint>(CL_DEVICE_IMAGE_PITCH_ALIGNMENT);
   features = concat(createProgramWithSpirv ? " spirv" : "",
                     hasHalves ? " fp16" : "", hasImages ? " images" : "")
                  .erase(0, 1);

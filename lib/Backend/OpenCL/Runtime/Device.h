@@ -30,6 +30,11 @@ public:
   /// "cl:0 (Mali-G78)"
   std::string describe() const { return concat(label, " (", name, ")"); }
 
+  /// Whether one more allocation of that size is within the limits.
+  bool hasRoomFor(uint64_t bytes) const {
+    return bytes <= maxBufferBytes && allocatedBytes + bytes <= memoryBytes;
+  }
+
   /// Its strings are this object's.
   rabbet_device_info getInfo() const;
 
@@ -40,6 +45,9 @@ public:
   /// Null unless the driver takes SPIR-V 1.2 with 64-bit addresses.
   decltype(Api::clCreateProgramWithIL) createProgramWithSpirv = nullptr;
   bool hasHalves, hasDoubles, hasImages;
+  /// An image can be a view of a buffer if its width is a multiple of this.
+  /// Zero if none can.
+  size_t viewPitch = 0;
 
   uint64_t memoryBytes, maxBufferBytes, localBytes;
   std::vector<size_t> maxGroupSides;

@@ -5,9 +5,10 @@
 
 namespace rabbet::opencl {
 
-static uint64_t roundUp(uint64_t size) {
-  return std::max<uint64_t>((size + Buffer::granule - 1) / Buffer::granule, 1) *
-         Buffer::granule;
+/// A texture that is a view of the buffer takes whole rows of 16-byte texels.
+uint64_t Buffer::roundUp(uint64_t size) const {
+  uint64_t step = std::max<uint64_t>(granule, 16 * device.viewPitch);
+  return std::max<uint64_t>((size + step - 1) / step, 1) * step;
 }
 
 Buffer::Buffer(Device &device, std::span<const char> data)
@@ -26,15 +27,11 @@ void Buffer::reserve(uint64_t size, int64_t run) {
     // A cache grows by a token a run: do not allocate for each of them.
     uint64_t roomy = allocatedInRun == run ? 0 : roundUp(capacity * 3 / 2);
     release();
-    allocate(roomy > needed && fits(roomy) ? roomy : needed, nullptr);
+    allocate(roomy > needed && device.hasRoomFor(roomy) ? roomy : needed,
+             nullptr);
     allocatedInRun = run;
   }
   bytes = size;
-}
-
-bool Buffer::fits(uint64_t size) const {
-  return size <= device.maxBufferBytes &&
-         device.allocatedBytes + size <= device.memoryBytes;
 }
 
 /// Some drivers promise memory that they do not have, and crash when it is
@@ -44,7 +41,7 @@ void Buffer::allocate(uint64_t size, const char *data) {
     return concat("allocate ", formatBytes(size), " for ",
                   weight ? "a weight" : "a tensor", " on ", device.describe());
   };
-  if (!fits(size))
+  if (!device.hasRoomFor(size))
     throw Error(RABBET_OUT_OF_MEMORY, "cannot ", describe(), ": ",
                 size > device.maxBufferBytes
                     ? concat("its largest buffer is ",

@@ -29,10 +29,11 @@ public:
   cl_mem getMemory() const { return memory.get(); }
   /// Those of its value; it may have room for more.
   uint64_t getBytes() const { return bytes; }
+  uint64_t getCapacity() const { return capacity; }
   bool isWeight() const { return weight; }
 
 private:
-  bool fits(uint64_t size) const;
+  uint64_t roundUp(uint64_t size) const;
   void allocate(uint64_t size, const char *data);
   void release();
 

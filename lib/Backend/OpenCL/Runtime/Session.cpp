@@ -12,7 +12,10 @@ static constexpr int64_t commandsPerFlush = 16;
 
 Session::Session(Model &model, Device &device)
     : model(model), device(device),
-      code(model.getProgram().choose(device.hasHalves, /*hasImages=*/false)) {
+      code(model.getProgram().choose(device.hasHalves, device.hasImages)),
+      bufferCode(
+          model.getProgram().choose(device.hasHalves, /*hasImages=*/false)),
+      textures(device, model.getProgram().maxTextureSide) {
   const Program &program = model.getProgram();
   if (program.needsDoubles && !device.hasDoubles)
     throw Error(RABBET_UNSUPPORTED, "the model's kernels need float64, which ",
@@ -114,8 +117,10 @@ cl_mem Session::getFailureMemory() {
 }
 
 void Session::setArguments(cl_kernel handle, const Kernel &kernel,
-                           std::span<const int64_t> values) {
+                           std::span<const int64_t> values,
+                           std::span<const cl_mem> images) {
   cl_uint position = 0;
+  auto nextImage = images.begin();
   auto set = [&](const auto &value) {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is the argument.
     check(api.clSetKernelArg(handle, position++, sizeof(value), &value),
@@ -134,6 +139,8 @@ void Session::setArguments(cl_kernel handle, const Kernel &kernel,
     values = values.subspan(1);
     if (argument.kind == Argument::Kind::WideSize)
       set(cl_long{value});
+    else if (argument.isTexture() && !images.empty())
+      set(*nextImage++);
     else if (argument.kind != Argument::Kind::Size)
       set(std::bit_cast<Buffer *>(value)->getMemory());
     else if (std::in_range<cl_int>(value))
@@ -145,6 +152,22 @@ void Session::setArguments(cl_kernel handle, const Kernel &kernel,
   }
 }
 
+void Session::fillTextures(rabbet_context &context,
+                           const TextureBinding &binding) try {
+  for (const TextureCopy &copy : binding.copies) {
+    auto fill = [&](cl_event *event) {
+      return api.clEnqueueCopyBufferToImage(
+          queue, copy.buffer, copy.image, copy.offset, copy.origin.data(),
+          copy.region.data(), 0, nullptr, event);
+    };
+    check(enqueue(context, fill), "copy a tensor to a texture");
+  }
+} catch (...) {
+  // Or a weight's image would count as filled.
+  textures.clear();
+  throw;
+}
+
 void Session::launch(rabbet_context &context, const rabbet_launch &launch) {
   constexpr size_t rank = 3;
   std::span groups(launch.grid, rank), items(launch.grid + rank, rank);
@@ -152,8 +175,14 @@ void Session::launch(rabbet_context &context, const rabbet_launch &launch) {
   if (std::ranges::min(groups) <= 0)
     return;
 
-  const ReadyKernel &ready = getKernel(code, launch.kernel);
-  const Kernel &kernel = model.getProgram().kernels[launch.kernel];
+  const Kernel &kernel = model.getProgram().kernels.at(launch.kernel);
+  std::span values(launch.arguments, launch.argument_count);
+  std::optional<TextureBinding> binding =
+      code.needsImages ? textures.bind(kernel, values) : std::nullopt;
+  if (binding)
+    fillTextures(context, *binding);
+  const ReadyKernel &ready =
+      getKernel(binding ? code : bufferCode, launch.kernel);
   size_t global[rank], local[rank], room = ready.maxItems;
   for (size_t axis = 0; axis < rank; ++axis) {
     local[axis] = items[axis];
@@ -173,8 +202,8 @@ void Session::launch(rabbet_context &context, const rabbet_launch &launch) {
     global[axis] = groups[axis] * items[axis];
   }
 
-  setArguments(ready.handle.get(), kernel,
-               {launch.arguments, launch.argument_count});
+  setArguments(ready.handle.get(), kernel, values,
+               binding ? binding->images : std::span<const cl_mem>());
   cl_int status = enqueue(context, [&](cl_event *event) {
     return api.clEnqueueNDRangeKernel(queue, ready.handle.get(), rank, nullptr,
                                       global, local, 0, nullptr, event);
@@ -204,6 +233,7 @@ void Session::throwIfKernelFailed() {
 
 void Session::finish(rabbet_context &context) {
   ++run;
+  textures.endRun();
   queued = 0;
   auto timed = std::exchange(events, {});
   if (!queue)

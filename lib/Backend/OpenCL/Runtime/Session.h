@@ -5,6 +5,7 @@
 #define RABBET_LIB_BACKEND_OPENCL_RUNTIME_SESSION_H
 
 #include "Model.h"
+#include "Textures.h"
 
 #include <deque>
 
@@ -32,7 +33,9 @@ private:
 
   const ReadyKernel &getKernel(const Code &code, size_t index);
   void setArguments(cl_kernel handle, const Kernel &kernel,
-                    std::span<const int64_t> values);
+                    std::span<const int64_t> values,
+                    std::span<const cl_mem> images);
+  void fillTextures(rabbet_context &context, const TextureBinding &binding);
   cl_mem getFailureMemory();
 
   /// Sets `queue` for `command`, which takes the place for an event.
@@ -43,6 +46,9 @@ private:
   Device &device;
   const Api &api = getApi();
   const Code &code;
+  /// For a launch whose textures cannot be images. It is built when one comes.
+  const Code &bufferCode;
+  Textures textures;
 
   std::map<std::pair<const Code *, size_t>, ReadyKernel> kernels;
   std::deque<Buffer> slots;
