@@ -152,6 +152,26 @@ static void emit(KernelBuilder &k, ReduceOp op) {
   });
 }
 
+/// log(sum(exp(x))) for elements whose largest is 0. The peaks are counted
+/// apart, since the 1 that each adds would round away a small rest.
+static Value emitLogOfSum(tir::Emitter &e, Fibre &fibre, Fibre::Element x) {
+  auto addUp = [&](bool peaks) {
+    return fibre.reduce(Reduction::Sum, [&](Position at) -> Value {
+      Value element = x(at), zero = e.number(element.getType(), 0);
+      Value isPeak =
+          e.emit<arith::CmpFOp>(arith::CmpFPredicate::OEQ, element, zero);
+      if (peaks)
+        return e.emit<arith::SelectOp>(isPeak, e.number(zero.getType(), 1),
+                                       zero);
+      return e.emit<arith::SelectOp>(isPeak, zero,
+                                     e.emit<math::ExpOp>(element));
+    });
+  };
+  Value peaks = addUp(true);
+  Value ties = e.emit<arith::SubFOp>(peaks, e.number(peaks.getType(), 1));
+  return e.emit<math::Log1pOp>(e.emit<arith::AddFOp>(ties, addUp(false)));
+}
+
 static void emit(KernelBuilder &k, SoftmaxOp op) {
   tir::Emitter &e = k.e;
   Fibre::forEach(
@@ -164,13 +184,13 @@ static void emit(KernelBuilder &k, SoftmaxOp op) {
         auto weight = [&](Position at) -> Value {
           return e.emit<math::ExpOp>(shifted(at));
         };
-        Value sum = fibre.reduce(Reduction::Sum, weight);
         if (op.getLog()) {
-          Value log = e.emit<math::LogOp>(sum);
+          Value log = emitLogOfSum(e, fibre, shifted);
           return fibre.finish([&](Position at) {
             return e.emit<arith::SubFOp>(shifted(at), log);
           });
         }
+        Value sum = fibre.reduce(Reduction::Sum, weight);
         Value scale = e.emit<arith::DivFOp>(e.number(sum.getType(), 1), sum);
         fibre.finish([&](Position at) {
           return e.emit<arith::MulFOp>(weight(at), scale);
