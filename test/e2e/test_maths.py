@@ -38,6 +38,13 @@ FUNCTIONS = {
     "erf": ("erf = Erf(x)", erf, 8, 24),
     "sin": ("sin = Sin(x)", np.sin, 2, 3),
     "cos": ("cos = Cos(x)", np.cos, 2, 3),
+    "log1p": ("log1p = Log1p(x)", np.log1p, 4, 4),
+    "atan": ("atan = Atan(x)", np.arctan, 3, 3),
+    "asin": ("asin = Asin(x)", np.arcsin, 4, 4),
+    "acos": ("acos = Acos(x)", np.arccos, 4, 4),
+    "asinh": ("asinh = Asinh(x)", np.arcsinh, 5, 5),
+    "acosh": ("acosh = Acosh(x)", np.arccosh, 5, 5),
+    "atanh": ("atanh = Atanh(x)", np.arctanh, 5, 5),
     "pow": ("pow = Pow(x, y)", np.power, 1, 24),
     "fmod": ("fmod = Mod<fmod=1>(x, y)", np.fmod, 0, 0),
     "floor": ("floor = Floor(x)", np.floor, 0, 0),
@@ -85,7 +92,7 @@ def make_inputs(dtype):
 
 def make_functions(dtype):
     body = "\n".join(nodes for nodes, *_ in FUNCTIONS.values())
-    return make_model(body, make_inputs(dtype), outputs=FUNCTIONS)
+    return make_model(body, make_inputs(dtype), outputs=FUNCTIONS, opset=29)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Resize and Upsample, against ONNX Runtime."""
+"""Resize and Upsample, against ONNX Runtime or ONNX's own evaluator."""
 
 import numpy as np
 import pytest
@@ -25,6 +25,7 @@ COORDINATES = [
     "asymmetric",
 ]
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+CROPS = 'coordinate_transformation_mode="tf_crop_and_resize"'
 
 
 @pytest.mark.parametrize("coordinates", COORDINATES)
@@ -106,15 +107,69 @@ def test_symbolic_sizes(mode):
     assert_close(artifact.run(inputs), reference(model, inputs))
 
 
+@pytest.mark.parametrize("sizes", [None, ["n", 2, "h", "w"]], ids=["static", "symbolic"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        'mode="cubic"',
+        'mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1',
+        'mode="cubic", antialias=1',
+        'mode="linear", antialias=1, exclude_outside=1',
+    ],
+)
+def test_filters(how, sizes):
+    inputs = {"x": rand(1, 2, 17, 7)}
+    model = make_model(
+        f'y = Resize<{how}>(x, "", scales)  z = Resize<{how}, axes=[2,3]>(x, "", "", sizes)',
+        inputs,
+        {"scales": f32([1, 1, 0.25, 2.5]), "sizes": i64([6, 1])},
+        outputs="yz",
+        opset=19,
+        shapes=sizes and {"x": sizes},
+    )
+    check_model(model, inputs, expected=ReferenceEvaluator(model).run(None, inputs))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_region_that_reaches_outside(mode):
+    check(
+        f'y = Resize<mode="{mode}", {CROPS}, extrapolation_value=7.0>(x, region, "", sizes)',
+        {"x": rand(2, 3, 5, 7), "region": f32([0, 0, -0.3, 0.9, 1, 1, 0.8, 0.15])},
+        {"sizes": i64([2, 3, 9, 4])},
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32])
+def test_integers_are_rounded_and_saturate(dtype):
+    inputs = {"x": np.array([[0, 255, 255, 0, 0, 101, 13]], dtype)}
+    model = make_model('y = Resize<mode="cubic">(x, "", s)', inputs, {"s": f32([1, 3])}, opset=19)
+    check_model(model, inputs, expected=ReferenceEvaluator(model).run(None, inputs))
+
+
+def test_scales_and_sizes_that_come_with_each_run():
+    inputs = {"x": rand(1, 2, 6, 9), "s": f32([1, 1, 2, 0.5]), "sizes": i64([4, 12])}
+    model = make_model(
+        """y = Resize<mode="linear">(x, "", s)
+           z = Resize<axes=[2,3], keep_aspect_ratio_policy="not_smaller">(x, "", "", sizes)""",
+        inputs,
+        outputs="yz",
+        opset=18,
+    )
+    artifact = check_model(model, inputs)
+    inputs |= {"s": f32([1, 1, 0.7, 3.25]), "sizes": i64([18, 2])}
+    assert_close(artifact.run(inputs), reference(model, inputs))
+    for scale in (-1, np.nan, np.inf):
+        assert "Resize_y" in artifact.run_error(inputs | {"s": f32([1, 1, 1, scale])})
+
+
 @pytest.mark.parametrize(
     ("op", "scales", "message"),
     [
-        ('Resize<mode="cubic">(x, "", s)', [1, 2], "must be one of nearest, linear"),
-        ('Resize<mode="linear", antialias=1>(x, "", s)', [1, 0.5], "'antialias' is not supported"),
+        ('Resize<mode="area">(x, "", s)', [1, 2], "must be one of nearest, linear, cubic"),
+        (f"Resize<{CROPS}>(x, given, s)", [1, 2], "2 bounds in its region for 2 axes"),
         ('Resize(x, "", s)', [2], "it has 1 scales for 2 axes"),
         ('Resize(x, "", s)', [1, 0], "a scale must be positive"),
         ('Resize(x, "", s)', [], "either scales or sizes"),
-        ('Resize(x, "", given)', [], "--constant-inputs"),
     ],
 )
 def test_refusals(op, scales, message):

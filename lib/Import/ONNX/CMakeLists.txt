@@ -11,20 +11,31 @@ rabbet_compiler_sources(
   NodeOrder.cpp
   OpTable.cpp
   Ops/Activation.cpp
+  Ops/Bits.cpp
   Ops/Contraction.cpp
   Ops/ControlFlow.cpp
   Ops/Convolution.cpp
+  Ops/Einsum.cpp
   Ops/Elementwise.cpp
   Ops/Formulas.cpp
+  Ops/Loss.cpp
   Ops/Movement.cpp
+  Ops/Ngrams.cpp
   Ops/Normalization.cpp
+  Ops/Positional.cpp
+  Ops/Random.cpp
   Ops/Reduction.cpp
+  Ops/Regions.cpp
   Ops/Reshape.cpp
   Ops/Resize.cpp
+  Ops/Sampling.cpp
   Ops/Scatter.cpp
   Ops/Selection.cpp
+  Ops/Signal.cpp
   Ops/Source.cpp
   Ops/Suppression.cpp
+  Ops/Taps.cpp
+  Ops/TransposedConvolution.cpp
   Ops/Window.cpp
   Signature.cpp
   Symbols.cpp

@@ -6,11 +6,18 @@ namespace rabbet::onnx {
 
 const OpImporter *findOpImporter(StringRef opType) {
   for (ArrayRef<OpImporter> family :
-       {getActivationOps(), getContractionOps(), getControlFlowOps(),
-        getConvolutionOps(), getElementwiseOps(), getMovementOps(),
-        getNormalizationOps(), getReductionOps(), getReshapeOps(),
-        getResizeOps(), getScatterOps(), getSelectionOps(), getSourceOps(),
-        getSuppressionOps()})
+       {getActivationOps(),    getBitsOps(),
+        getContractionOps(),   getControlFlowOps(),
+        getConvolutionOps(),   getEinsumOps(),
+        getElementwiseOps(),   getLossOps(),
+        getMovementOps(),      getNgramsOps(),
+        getNormalizationOps(), getPositionalOps(),
+        getRandomOps(),        getReductionOps(),
+        getRegionsOps(),       getReshapeOps(),
+        getResizeOps(),        getSamplingOps(),
+        getScatterOps(),       getSelectionOps(),
+        getSignalOps(),        getSourceOps(),
+        getSuppressionOps(),   getTransposedConvolutionOps()})
     for (const OpImporter &importer : family)
       if (importer.opType == opType)
         return &importer;

@@ -34,19 +34,29 @@ struct OpImporter {
 const OpImporter *findOpImporter(llvm::StringRef opType);
 
 llvm::ArrayRef<OpImporter> getActivationOps();
+llvm::ArrayRef<OpImporter> getBitsOps();
 llvm::ArrayRef<OpImporter> getContractionOps();
 llvm::ArrayRef<OpImporter> getControlFlowOps();
 llvm::ArrayRef<OpImporter> getConvolutionOps();
+llvm::ArrayRef<OpImporter> getEinsumOps();
 llvm::ArrayRef<OpImporter> getElementwiseOps();
+llvm::ArrayRef<OpImporter> getLossOps();
 llvm::ArrayRef<OpImporter> getMovementOps();
+llvm::ArrayRef<OpImporter> getNgramsOps();
 llvm::ArrayRef<OpImporter> getNormalizationOps();
+llvm::ArrayRef<OpImporter> getPositionalOps();
+llvm::ArrayRef<OpImporter> getRandomOps();
 llvm::ArrayRef<OpImporter> getReductionOps();
+llvm::ArrayRef<OpImporter> getRegionsOps();
 llvm::ArrayRef<OpImporter> getReshapeOps();
 llvm::ArrayRef<OpImporter> getResizeOps();
+llvm::ArrayRef<OpImporter> getSamplingOps();
 llvm::ArrayRef<OpImporter> getScatterOps();
 llvm::ArrayRef<OpImporter> getSelectionOps();
+llvm::ArrayRef<OpImporter> getSignalOps();
 llvm::ArrayRef<OpImporter> getSourceOps();
 llvm::ArrayRef<OpImporter> getSuppressionOps();
+llvm::ArrayRef<OpImporter> getTransposedConvolutionOps();
 
 /// For an op that `graph` has as it is.
 template <typename Op>

@@ -52,10 +52,14 @@ def test_file_cut_short():
 
 
 def test_unsupported_ops_are_listed_together():
-    model = make_model("a = Det(x) b = Det(a) c = Relu(b) y = Relu(c)", X)
+    model = make_model("a = StringSplit(x) b = StringSplit(a) c = Relu(b) y = Relu(c)", X)
     model.graph.node[2].domain, model.graph.node[2].op_type = "org.example", "Magic"
     model.opset_import.append(onnx.helper.make_opsetid("org.example", 3))
-    assert_refused(model, "Det (opset 17): nodes 'Det_a', 'Det_b'", "org.example.Magic (opset 3)")
+    assert_refused(
+        model,
+        "StringSplit (opset 17): nodes 'StringSplit_a', 'StringSplit_b'",
+        "org.example.Magic (opset 3)",
+    )
 
 
 @pytest.mark.parametrize("opset", [6, 99])
@@ -84,7 +88,7 @@ def test_unsupported_opset(opset):
         ("y = Conv<strides=2>(x, w)", "must be of type INTS, not INT"),
         ("y = Conv<stride=[2,2]>(x, w)", "'stride' is not supported"),
         ('y = Conv<auto_pad="SAME">(x, w)', "SAME_UPPER"),
-        ("p, y = MaxPool<kernel_shape=[2,2]>(x)", "output 1 ('y') is not supported"),
+        ("p, y = BatchNormalization(x, v, v, v, v)", "output 1 ('y') is not supported"),
         ("y = MatMul(x, v)", "5 columns"),
         ("y = Softmax<axis=4>(x)", "axis 4 is out of range"),
         ("y = Transpose<perm=[0,0,1,2]>(x)", "permutation"),
@@ -93,7 +97,6 @@ def test_unsupported_opset(opset):
         ("y = Gather(v, nine)", "index 9 is out of range"),
         ("a, y = Split(v)", "cannot split"),
         ("y = Cast<to=8>(x)", "string is not supported"),
-        ("y = BatchNormalization<training_mode=1>(x, v, v, v, v)", "training mode"),
     ],
 )
 def test_inconsistent_graph(body, message):
@@ -143,7 +146,7 @@ def test_untidy_but_sound_model():
     model = convolution()
     expected = reference(model, X)
     model.graph.node.reverse()
-    model.graph.node.append(onnx.helper.make_node("Det", ["x"], ["unused"]))
+    model.graph.node.append(onnx.helper.make_node("StringSplit", ["x"], ["unused"]))
     model.graph.input.append(onnx.helper.make_tensor_value_info("w", 1, [4, 3, 3, 3]))
     model.graph.initializer[0].ClearField("raw_data")
     model.graph.initializer[0].float_data.extend(np.ravel(WEIGHTS["w"]))

@@ -1,6 +1,8 @@
 // Activations, and the functions of one number that `graph` lacks.
 
-#include "../OpTable.h"
+#include "Formulas.h"
+
+#include <numbers>
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -100,6 +102,69 @@ static Value hyperbolicSine(Node &node, Emitter &emit, Value x) {
   return emit.mul(emit.unary<TanhOp>(x), cosine);
 }
 
+static Value inverseSine(Node &, Emitter &emit, Value x) {
+  Value below = emit.sub(1, x);
+  Value cosine = emit.unary<SqrtOp>(emit.mul(below, emit.add(x, 1)));
+  return emit.unary<AtanOp>(emit.div(x, cosine));
+}
+
+/// From the tangent of half the angle, which keeps its digits at both ends.
+static Value inverseCosine(Node &, Emitter &emit, Value x) {
+  Value below = emit.sub(1, x);
+  Value tangent = emit.unary<SqrtOp>(emit.div(below, emit.add(x, 1)));
+  return emit.mul(emit.unary<AtanOp>(tangent), 2);
+}
+
+/// log(1 + `rest`), where that sum tends to 2 x but may overflow on the way.
+static Value logOfNearlyDouble(Emitter &emit, Value x, Value rest) {
+  Value isLarge = emit.compare(Comparison::Greater, x, 1e9);
+  Value logarithm =
+      emit.unary<Log1pOp>(emit.select(isLarge, emit.sub(x, 1), rest));
+  return emit.select(isLarge, emit.add(logarithm, std::numbers::ln2),
+                     logarithm);
+}
+
+/// The value at `x` of an odd function, given that at |x|.
+static Value restoreSign(Emitter &emit, Value x, Value magnitude) {
+  Value isNegative = emit.compare(Comparison::Less, x, 0);
+  magnitude = emit.select(isNegative, emit.unary<NegOp>(magnitude), magnitude);
+  return emit.select(emit.compare(Comparison::Equal, x, 0), x, magnitude);
+}
+
+static Value inverseHyperbolicSine(Node &, Emitter &emit, Value x) {
+  Value magnitude = emit.unary<AbsOp>(x), square = emit.mul(x, x);
+  Value root = emit.unary<SqrtOp>(emit.add(square, 1));
+  Value rest = emit.add(magnitude, emit.div(square, emit.add(root, 1)));
+  return restoreSign(emit, x, logOfNearlyDouble(emit, magnitude, rest));
+}
+
+static Value inverseHyperbolicCosine(Node &, Emitter &emit, Value x) {
+  Value above = emit.sub(x, 1), root = emit.unary<SqrtOp>(above);
+  root = emit.mul(root, emit.unary<SqrtOp>(emit.add(x, 1)));
+  return logOfNearlyDouble(emit, x, emit.add(above, root));
+}
+
+static Value inverseHyperbolicTangent(Node &, Emitter &emit, Value x) {
+  Value magnitude = emit.unary<AbsOp>(x);
+  Value odds = emit.div(magnitude, emit.sub(1, magnitude));
+  return restoreSign(emit, x,
+                     emit.mul(emit.unary<Log1pOp>(emit.mul(odds, 2)), 0.5));
+}
+
+static Value gelu(Node &node, Emitter &emit, Value x) {
+  if (node.getChoice("approximate", {"none", "tanh"}) == "tanh")
+    return emit.unary<GeluTanhOp>(x);
+  return emit.unary<GeluOp>(x);
+}
+
+template <Value (*gate)(Node &, Emitter &, Value)>
+static Value importGated(Node &node, Emitter &emit) {
+  Value x = node.input(0);
+  Value gated = gate(node, emit, emit.widen(x));
+  Value linear = getInputOfShape(node, emit, 1, getShape(x));
+  return emit.castLike(emit.mul(gated, emit.widen(linear)), x);
+}
+
 template <Value (*formula)(Node &, Emitter &, Value)>
 static Value importFormula(Node &node, Emitter &emit) {
   Value x = node.input(0);
@@ -120,9 +185,20 @@ static Value importClip(Node &node, Emitter &emit) {
 }
 
 static Value importGelu(Node &node, Emitter &emit) {
-  if (node.getChoice("approximate", {"none", "tanh"}) == "tanh")
-    return emit.unary<GeluTanhOp>(node.input(0));
-  return emit.unary<GeluOp>(node.input(0));
+  return gelu(node, emit, node.input(0));
+}
+
+static Value importShrink(Node &node, Emitter &emit) {
+  float bias = node.getFloat("bias").value_or(0);
+  float limit = node.getFloat("lambd").value_or(0.5F);
+  Value x = emit.widen(node.input(0));
+  if (getElementType(x).isInteger())
+    x = emit.cast(x, emit.getBuilder().getF64Type());
+  Value isAbove = emit.compare(Comparison::Greater, x, limit);
+  Value isBelow = emit.compare(Comparison::Less, x, -limit);
+  Value result = emit.select(isAbove, emit.sub(x, bias), 0);
+  return emit.castLike(emit.select(isBelow, emit.add(x, bias), result),
+                       node.input(0));
 }
 
 static Value importPRelu(Node &node, Emitter &emit) {
@@ -133,11 +209,18 @@ static Value importPRelu(Node &node, Emitter &emit) {
 
 ArrayRef<OpImporter> getActivationOps() {
   static constexpr OpImporter ops[] = {
+      {"Acos", 1, 1, Takes::Floats, importFormula<inverseCosine>},
+      {"Acosh", 1, 1, Takes::Floats, importFormula<inverseHyperbolicCosine>},
+      {"Asin", 1, 1, Takes::Floats, importFormula<inverseSine>},
+      {"Asinh", 1, 1, Takes::Floats, importFormula<inverseHyperbolicSine>},
+      {"Atan", 1, 1, Takes::Floats, importUnary<AtanOp>},
+      {"Atanh", 1, 1, Takes::Floats, importFormula<inverseHyperbolicTangent>},
       {"Celu", 1, 1, Takes::Floats, importFormula<celu>},
       {"Clip", 1, 3, Takes::Numbers, importClip},
       {"Cosh", 1, 1, Takes::Floats, importFormula<hyperbolicCosine>},
       {"Elu", 1, 1, Takes::Floats, importFormula<elu>},
       {"Expm1", 1, 1, Takes::Floats, importFormula<exponentialMinusOne>},
+      {"GeGLU", 2, 2, Takes::Floats, importGated<gelu>},
       {"Gelu", 1, 1, Takes::Floats, importGelu},
       {"HardSigmoid", 1, 1, Takes::Floats, importFormula<hardSigmoid>},
       {"HardSwish", 1, 1, Takes::Floats, importFormula<hardSwish>},
@@ -147,10 +230,12 @@ ArrayRef<OpImporter> getActivationOps() {
       {"PRelu", 2, 2, Takes::Numbers, importPRelu},
       {"Relu", 1, 1, Takes::Numbers, importUnary<ReluOp>},
       {"Selu", 1, 1, Takes::Floats, importFormula<selu>},
+      {"Shrink", 1, 1, Takes::Numbers, importShrink},
       {"Sigmoid", 1, 1, Takes::Floats, importUnary<SigmoidOp>},
       {"Sinh", 1, 1, Takes::Floats, importFormula<hyperbolicSine>},
       {"Softplus", 1, 1, Takes::Floats, importFormula<softplus>},
       {"Softsign", 1, 1, Takes::Floats, importFormula<softsign>},
+      {"SwiGLU", 2, 2, Takes::Floats, importGated<swish>},
       {"Swish", 1, 1, Takes::Floats, importFormula<swish>},
       {"Tan", 1, 1, Takes::Floats, importFormula<tangent>},
       {"Tanh", 1, 1, Takes::Floats, importUnary<TanhOp>},

@@ -27,12 +27,18 @@ static Value normalize(Node &node, Emitter &emit, Value x, int64_t first,
   return emit.castLike(result, x);
 }
 
+/// The mean and the variance along `axes`, which stay with size 1.
+static std::pair<Value, Value> getMoments(Emitter &emit, Value x,
+                                          ArrayRef<int64_t> axes) {
+  Value mean = emit.reduce(x, Reduction::Mean, axes);
+  Value deviation = emit.sub(x, mean);
+  return {mean,
+          emit.reduce(emit.mul(deviation, deviation), Reduction::Mean, axes)};
+}
+
 static Value importBatchNormalization(Node &node, Emitter &emit) {
-  node.ignore({"momentum"});
+  double momentum = node.getFloat("momentum").value_or(0.9F);
   Value x = node.input(0);
-  if (node.getFlag("training_mode"))
-    return emit.refuse("training mode is not supported; export the model for "
-                       "inference");
   bool isSpatial = node.getFlag("spatial", true);
   Type type = getElementType(emit.widen(x));
   auto getParameter = [&](size_t index, StringRef what) {
@@ -42,6 +48,20 @@ static Value importBatchNormalization(Node &node, Emitter &emit) {
   };
   Value scale = getParameter(1, "scale"), bias = getParameter(2, "bias");
   Value mean = getParameter(3, "mean"), variance = getParameter(4, "variance");
+  if (node.getFlag("training_mode")) {
+    Integers axes = getAxesFrom(0, x);
+    llvm::erase(axes, 1);
+    auto [ownMean, ownVariance] = getMoments(emit, emit.widen(x), axes);
+    auto update = [&](size_t output, Value running, Value own) {
+      Value given = node.input(output + 2), kept = emit.mul(running, momentum);
+      Value sum = emit.add(kept, emit.mul(own, 1 - momentum));
+      node.setOutput(output,
+                     emit.castLike(emit.reshape(sum, getShape(given)), given));
+      return own;
+    };
+    mean = update(1, mean, ownMean);
+    variance = update(2, variance, ownVariance);
+  }
   Value factor =
       emit.div(scale, emit.unary<SqrtOp>(emit.add(variance, getEpsilon(node))));
   Value shift = emit.sub(bias, emit.mul(mean, factor));
@@ -86,12 +106,9 @@ static Value importLayerNormalization(Node &node, Emitter &emit) {
   if (!axis)
     return {};
   if (node.getNumOutputs() > 1) {
-    Integers axes = getAxesFrom(*axis, x);
-    Value wide = emit.cast(x, emit.getBuilder().getF32Type());
-    Value mean = emit.reduce(wide, Reduction::Mean, axes);
-    Value deviation = emit.sub(wide, mean);
-    Value variance =
-        emit.reduce(emit.mul(deviation, deviation), Reduction::Mean, axes);
+    auto [mean, variance] =
+        getMoments(emit, emit.cast(x, emit.getBuilder().getF32Type()),
+                   getAxesFrom(*axis, x));
     node.setOutput(1, mean);
     node.setOutput(2, emit.div(1, emit.unary<SqrtOp>(
                                       emit.add(variance, getEpsilon(node)))));
@@ -132,6 +149,19 @@ static Value importLpNormalization(Node &node, Emitter &emit) {
                        node.input(0));
 }
 
+static Value importMeanVarianceNormalization(Node &node, Emitter &emit) {
+  Value x = emit.widen(node.input(0));
+  std::optional<Integers> axes = node.resolveAxes(
+      node.getInts("axes").value_or(Integers{0, 2, 3}), getRank(x));
+  if (!axes)
+    return {};
+  auto [mean, variance] =
+      getMoments(emit, x, axes->empty() ? getAxesFrom(0, x) : *axes);
+  Value spread = emit.add(emit.unary<SqrtOp>(variance),
+                          node.getFloat("epsilon").value_or(1e-9F));
+  return emit.castLike(emit.div(emit.sub(x, mean), spread), node.input(0));
+}
+
 /// The sum over neighbouring channels is one of shifted slices, which suits
 /// every layout.
 static Value importLRN(Node &node, Emitter &emit) {
@@ -164,7 +194,18 @@ static Value importLRN(Node &node, Emitter &emit) {
 }
 
 template <bool log>
-static Value importSoftmax(Node &node, Emitter &emit) {
+static Value softmax(Emitter &emit, Value x, int64_t axis) {
+  return emit.build<SoftmaxOp>(emit.widen(x), axis, log);
+}
+
+static Value hardmax(Emitter &emit, Value x, int64_t axis) {
+  Value positions = emit.iota(getShape(x)[axis], axis, getRank(x));
+  return emit.compare(Comparison::Equal, positions,
+                      findExtreme(emit, x, Reduction::Max, axis));
+}
+
+template <Value (*formula)(Emitter &, Value, int64_t)>
+static Value importAlongAxis(Node &node, Emitter &emit) {
   Value x = node.input(0);
   Shape shape = getShape(x);
   bool flattens = node.getOpset() < 13;
@@ -178,8 +219,7 @@ static Value importSoftmax(Node &node, Emitter &emit) {
     rows.truncate(*axis);
     rows.push_back(product(ArrayRef(shape).drop_front(*axis)));
   }
-  Value result =
-      emit.build<SoftmaxOp>(emit.widen(emit.reshape(x, rows)), *axis, log);
+  Value result = formula(emit, emit.reshape(x, rows), *axis);
   return emit.reshape(emit.castLike(result, x), shape);
 }
 
@@ -187,14 +227,17 @@ ArrayRef<OpImporter> getNormalizationOps() {
   static constexpr OpImporter ops[] = {
       {"BatchNormalization", 5, 5, Takes::Floats, importBatchNormalization},
       {"GroupNormalization", 3, 3, Takes::Floats, importGroupNormalization},
+      {"Hardmax", 1, 1, Takes::Floats, importAlongAxis<hardmax>},
       {"InstanceNormalization", 3, 3, Takes::Floats,
        importInstanceNormalization},
       {"LRN", 1, 1, Takes::Floats, importLRN},
       {"LayerNormalization", 2, 3, Takes::Floats, importLayerNormalization},
-      {"LogSoftmax", 1, 1, Takes::Floats, importSoftmax<true>},
+      {"LogSoftmax", 1, 1, Takes::Floats, importAlongAxis<softmax<true>>},
       {"LpNormalization", 1, 1, Takes::Floats, importLpNormalization},
+      {"MeanVarianceNormalization", 1, 1, Takes::Floats,
+       importMeanVarianceNormalization},
       {"RMSNormalization", 2, 2, Takes::Floats, importRMSNormalization},
-      {"Softmax", 1, 1, Takes::Floats, importSoftmax<false>},
+      {"Softmax", 1, 1, Takes::Floats, importAlongAxis<softmax<false>>},
   };
   return ops;
 }

@@ -8,6 +8,14 @@ func.func @wrong_result_type(%a: tensor<2xf32>, %b: tensor<2xf32>) {
 
 // -----
 
+func.func @bitcast_to_another_width(%a: tensor<2xf32>) {
+  // expected-error @below {{cannot read 32 bits as a type of 16}}
+  %0 = graph.bitcast %a : tensor<2xf32> -> tensor<2xi16>
+  return
+}
+
+// -----
+
 func.func @unnamed_size(%a: tensor<?xf32>) {
   // expected-error @below {{needs one #graph.sizes expression for each '?'}}
   %0 = graph.relu %a : tensor<?xf32>

@@ -38,6 +38,11 @@ func.func @elementwise(%x: tensor<4xf32>, %b: tensor<4xi1>, %s: tensor<f32>) {
   %29 = graph.compare %x, %s le : tensor<4xf32>, tensor<f32> -> tensor<4xi1>
   %30 = graph.select %b, %x, %s : tensor<4xi1>, tensor<4xf32>, tensor<f32> -> tensor<4xf32>
   %31 = graph.cast %x : tensor<4xf32> -> tensor<4xui8>
+  %32 = graph.log1p %x : tensor<4xf32>
+  %33 = graph.atan %x : tensor<4xf32>
+  %34 = graph.bitcast %31 : tensor<4xui8> -> tensor<4xi8>
+  %35 = graph.shift_left %34, %34 : tensor<4xi8>, tensor<4xi8> -> tensor<4xi8>
+  %36 = graph.shift_right %31, %31 : tensor<4xui8>, tensor<4xui8> -> tensor<4xui8>
   return
 }
 

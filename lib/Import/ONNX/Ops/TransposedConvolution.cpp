@@ -1,0 +1,273 @@
+// A transposed convolution of stride s is s ordinary ones, whose results take
+// turns along the axis. Each has only the taps that reach its elements, so no
+// zero is ever multiplied. Those that read the same inputs run as one, with
+// more filters.
+
+#include "Formulas.h"
+#include "Window.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace rabbet::onnx {
+
+namespace {
+
+/// Neighbouring positions within a stride that read the same inputs. The first
+/// has the taps from `firstTap` on, the next those from the one after, and so
+/// on.
+struct Phases {
+  int64_t count, firstTap, taps;
+  /// How far behind the result's position the first tap reads.
+  int64_t lag;
+};
+
+/// One spatial axis, before the pads are cut off.
+struct SpreadAxis {
+  int64_t stride;
+  /// Between the taps of a phase: in the weights, and in the input.
+  int64_t tapStep, inputStep;
+  SmallVector<Phases> phases;
+  /// The strides that hold the result, and its place within them.
+  Size firstStride, strides, start, size;
+};
+
+class Spreader {
+public:
+  Spreader(Emitter &emit, Value input, Value weights, int64_t groups,
+           ArrayRef<SpreadAxis> axes)
+      : emit(emit), input(input), weights(weights), groups(groups),
+        filters(getShape(weights)[1]), axes(axes) {}
+
+  /// [batch, (strides, phases) for each axis, channels]. The channels are last
+  /// as they are once layouts are converted, so that the transposes cancel.
+  Value join();
+
+private:
+  Shape getResultShape() const;
+  Value getFilters() const;
+  Value convolveChosen() const;
+
+  Emitter &emit;
+  Value input, weights;
+  int64_t groups;
+  /// Of a group.
+  Size filters;
+  ArrayRef<SpreadAxis> axes;
+  /// One for each axis so far.
+  SmallVector<Phases> chosen;
+};
+
+} // namespace
+
+/// Each convolution costs a kernel; real models need at most eight.
+static constexpr size_t maxConvolutions = 256;
+
+static SmallVector<Phases> findPhases(const Window &window, size_t axis) {
+  int64_t stride = window.strides[axis], dilation = window.dilations[axis];
+  int64_t tapStep = stride / std::gcd(stride, dilation);
+  std::map<int64_t, Phases> reached;
+  for (int64_t tap = 0; tap < std::min(window.taps[axis], tapStep); ++tap)
+    reached[tap * dilation % stride] = {
+        1, tap, llvm::divideCeilSigned(window.taps[axis] - tap, tapStep),
+        tap * dilation / stride};
+
+  SmallVector<Phases> all;
+  int64_t next = 0;
+  for (auto [phase, own] : reached) {
+    if (phase > next)
+      all.push_back({phase - next, 0, 0, 0});
+    if (!all.empty() && all.back().taps == own.taps &&
+        all.back().lag == own.lag &&
+        all.back().firstTap + all.back().count == own.firstTap)
+      ++all.back().count;
+    else
+      all.push_back(own);
+    next = phase + 1;
+  }
+  if (next < stride)
+    all.push_back({stride - next, 0, 0, 0});
+  return all;
+}
+
+Shape Spreader::getResultShape() const {
+  Shape shape = {getShape(input)[0]};
+  for (auto [axis, phases] : llvm::zip(axes, chosen))
+    shape.append({axis.strides, phases.count});
+  shape.push_back(filters * groups);
+  return shape;
+}
+
+/// [groups * phases * filters, channels of a group, reversed taps...]
+Value Spreader::getFilters() const {
+  Size channels = getShape(weights)[0].floorDiv(groups);
+  Shape split = {groups, channels, filters},
+        merged = {filters * groups, channels};
+  Integers phaseAxes, tapAxes;
+  Value picked = weights;
+  for (auto [index, axis, phases] : llvm::enumerate(axes, chosen)) {
+    // Padded to whole steps, the taps are a matrix with a column a phase.
+    int64_t length = (phases.taps - 1) * axis.tapStep + phases.count;
+    int64_t columns = phases.taps == 1 ? phases.count : axis.tapStep;
+    picked = padWithZeros(
+        emit, emit.slice(picked, index + 2, phases.firstTap, length), index + 2,
+        0, columns - phases.count);
+    tapAxes.push_back(std::ssize(split));
+    phaseAxes.push_back(std::ssize(split) + 1);
+    split.append({phases.taps, columns});
+    merged.front() = merged.front() * phases.count;
+    merged.push_back(phases.taps);
+  }
+  picked = emit.reshape(picked, split);
+  for (auto [phases, tapAxis] : llvm::zip(chosen, tapAxes)) {
+    picked = emit.slice(picked, tapAxis + 1, 0, phases.count);
+    if (phases.taps > 1)
+      picked = emit.slice(picked, tapAxis, phases.taps - 1, phases.taps, -1);
+  }
+  Integers order = {0};
+  order.append(phaseAxes);
+  order.append({2, 1});
+  order.append(tapAxes);
+  return emit.reshape(emit.transpose(picked, order), merged);
+}
+
+Value Spreader::convolveChosen() const {
+  Shape shape = getShape(input);
+  Window window;
+  Shape starts;
+  for (auto [index, axis, phases] : llvm::enumerate(axes, chosen)) {
+    window.taps.push_back(phases.taps);
+    window.strides.push_back(1);
+    window.dilations.push_back(phases.taps == 1 ? 1 : axis.inputStep);
+    Size reach = window.getSpan(index) - 1;
+    Size low = reach + phases.lag - axis.firstStride;
+    Size high = axis.strides + reach - shape[index + 2] - low;
+    window.low.push_back(Size::max(low, 0));
+    window.high.push_back(Size::max(high, 0));
+    starts.push_back(window.low.back() - low);
+  }
+  Value result = convolve(emit, input, getFilters(), window, groups);
+
+  auto rank = static_cast<int64_t>(axes.size());
+  Shape split = {shape[0]};
+  Integers order = {0};
+  for (auto [index, axis] : llvm::enumerate(axes)) {
+    result = emit.slice(result, index + 2, starts[index], axis.strides);
+    split.push_back(axis.strides);
+    auto position = static_cast<int64_t>(index);
+    order.append({1 + position, rank + 2 + position});
+  }
+  split.push_back(groups);
+  for (const Phases &phases : chosen)
+    split.push_back(phases.count);
+  split.push_back(filters);
+  order.append({rank + 1, 2 * rank + 2});
+  result = emit.reshape(moveAxis(emit, result, 1, rank + 1), split);
+  return emit.reshape(emit.transpose(result, order), getResultShape());
+}
+
+Value Spreader::join() {
+  size_t axis = chosen.size();
+  if (axis == axes.size()) {
+    if (llvm::all_of(chosen, std::mem_fn(&Phases::taps)))
+      return convolveChosen();
+    return emit.broadcast(emit.scalar(getElementType(input), 0),
+                          getResultShape());
+  }
+  SmallVector<Value> parts;
+  for (const Phases &phases : axes[axis].phases) {
+    chosen.push_back(phases);
+    parts.push_back(join());
+    chosen.pop_back();
+  }
+  return concat(emit, parts, 2 * axis + 2);
+}
+
+static std::optional<SmallVector<SpreadAxis, 0>>
+readAxes(Node &node, Emitter &emit, const Window &window) {
+  Shape shape = getShape(node.input(0));
+  size_t rank = window.taps.size();
+  Integers extra = node.getInts("output_padding").value_or(Integers(rank, 0));
+  Integers wanted = node.getInts("output_shape").value_or(Integers());
+  // Some exporters list the batch and the channels too.
+  if (wanted.size() == rank + 2)
+    wanted.erase(wanted.begin(), wanted.begin() + 2);
+  auto isSound = [](int64_t n) { return n >= 0 && n <= INT32_MAX; };
+  if (extra.size() != rank || (!wanted.empty() && wanted.size() != rank) ||
+      !llvm::all_of(extra, isSound) || !llvm::all_of(wanted, isSound)) {
+    emit.error() << "'output_padding' and 'output_shape' must each be " << rank
+                 << " numbers from 0 up";
+    return std::nullopt;
+  }
+
+  SmallVector<SpreadAxis, 0> axes;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    int64_t stride = window.strides[axis], dilation = window.dilations[axis];
+    Size full =
+        (shape[axis + 2] - 1) * stride + window.getSpan(axis) + extra[axis];
+    Size low = window.low[axis], size = full - low - window.high[axis];
+    if (window.moreAtEnd || !wanted.empty()) {
+      size = wanted.empty() ? Size::min(shape[axis + 2] * stride, full)
+                            : wanted[axis];
+      Size total = Size::max(full - size, 0), half = total.floorDiv(2);
+      low = window.moreAtEnd.value_or(false) ? half : total - half;
+    }
+    if (size.isAtMost(0)) {
+      emit.error() << "the pads leave nothing of axis " << axis + 2;
+      return std::nullopt;
+    }
+    int64_t common = std::gcd(stride, dilation);
+    Size first = low.floorDiv(stride);
+    axes.push_back({stride, stride / common, dilation / common,
+                    findPhases(window, axis), first,
+                    (low + size).ceilDiv(stride) - first, low - first * stride,
+                    size});
+  }
+  return axes;
+}
+
+static Value importConvTranspose(Node &node, Emitter &emit) {
+  Value x = node.input(0), weights = node.input(1);
+  std::optional<Window> window = readKernelWindow(node, emit, weights);
+  if (!window)
+    return {};
+  Shape kernel = getShape(weights);
+  int64_t groups = node.getInt("group").value_or(1);
+  if (groups < 1 || kernel[0].getOffset() % groups != 0)
+    return emit.refuse(kernel[0].str() + " channels do not split into " +
+                       Twine(groups) + " groups");
+  auto axes = readAxes(node, emit, *window);
+  if (!axes)
+    return {};
+
+  Shape shape = {getShape(x)[0]};
+  size_t convolutions = 1;
+  for (const SpreadAxis &axis : *axes) {
+    shape.push_back(axis.strides * axis.stride);
+    convolutions *= axis.phases.size();
+    if (convolutions > maxConvolutions)
+      return emit.refuse("its strides and dilations need more than " +
+                         Twine(maxConvolutions) + " convolutions");
+  }
+  shape.push_back(kernel[1] * groups);
+  Value result =
+      emit.reshape(Spreader(emit, x, weights, groups, *axes).join(), shape);
+  result = moveAxis(emit, result, shape.size() - 1, 1);
+  // Ahead of the slices, the sum stays in the convolution's kernel.
+  if (node.input(2))
+    result = emit.add(result, emit.perChannel(node.input(2), result, "bias"));
+  for (auto [index, axis] : llvm::enumerate(*axes))
+    result = emit.slice(result, index + 2, axis.start, axis.size);
+  return result;
+}
+
+ArrayRef<OpImporter> getTransposedConvolutionOps() {
+  static constexpr OpImporter ops[] = {
+      {"ConvTranspose", 2, 3, Takes::Floats, importConvTranspose},
+  };
+  return ops;
+}
+
+} // namespace rabbet::onnx
