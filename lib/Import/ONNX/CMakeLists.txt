@@ -3,6 +3,7 @@ add_subdirectory(Schema)
 rabbet_compiler_sources(
   ControlFlow.cpp
   Emitter.cpp
+  Functions.cpp
   GraphImporter.cpp
   Import.cpp
   ModelFile.cpp

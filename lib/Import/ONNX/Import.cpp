@@ -1,5 +1,6 @@
 #include "rabbet/Import/ONNX/Import.h"
 
+#include "Functions.h"
 #include "GraphImporter.h"
 #include "ModelFile.h"
 #include "OpTable.h"
@@ -102,6 +103,8 @@ static OwningOpRef<ModuleOp> importModel(proto::ModelProto &model,
                                          const ImportOptions &options) {
   context.loadDialect<func::FuncDialect, GraphDialect>();
   Location location = UnknownLoc::get(&context);
+  if (failed(expandFunctions(model, location)))
+    return nullptr;
   proto::GraphProto &graph = *model.mutable_graph();
   FailureOr<NodeOrder> order = orderNodes(graph, location);
   if (failed(order) || failed(checkSupport(model, order->nodes, location)))

@@ -1,5 +1,6 @@
 #include "Node.h"
 
+#include "Functions.h"
 #include "GraphImporter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -23,11 +24,10 @@ StringRef getName(const proto::NodeProto &node) {
                                                        : node.name();
 }
 
-/// PyTorch records a Python list of quoted names.
 static std::string getScopes(const proto::NodeProto &node) {
   SmallVector<StringRef> scopes;
   for (const proto::StringStringEntryProto &entry : node.metadata_props()) {
-    if (entry.key() != "pkg.torch.onnx.name_scopes")
+    if (entry.key() != scopesKey)
       continue;
     SmallVector<StringRef> parts;
     StringRef(entry.value()).split(parts, '\'');
@@ -45,8 +45,9 @@ Location getLocation(const proto::NodeProto &node, MLIRContext *context) {
 
 Node::Node(proto::NodeProto &node, GraphImporter &owner, Location location,
            ArrayRef<NamedValue> inputs, const llvm::StringSet<> &neededNames)
-    : node(node), owner(owner), opset(owner.shared.opset), location(location),
-      namedInputs(inputs),
+    : node(node), owner(owner),
+      opset(findFunctionOpset(node).value_or(owner.shared.opset)),
+      location(location), namedInputs(inputs),
       tensorInputs(llvm::map_range(inputs, std::mem_fn(&NamedValue::tensor))),
       inputs(tensorInputs), outputs(node.output_size()),
       neededNames(neededNames) {}
