@@ -43,7 +43,8 @@ public:
     launchGroups(e,
                  {e.index(op.getBatch()), ceilDiv(queries, blockQueries),
                   ceilDiv(valueDepth, blockColumns)},
-                 getCoveringWidth(blockQueries / lanes * getKeyTiles(),
+                 getCoveringWidth(std::max(blockQueries / lanes * getKeyTiles(),
+                                           device.minGroupItems),
                                   device.groupItems),
                  [&](const Workgroup &workgroup, Position at) {
                    group = workgroup;

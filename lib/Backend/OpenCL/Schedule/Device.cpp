@@ -24,9 +24,12 @@ static Device describeCPU() {
   Device device;
   device.name = "cpu";
   device.lanes = 8;
+  // Addresses then step through loops with no conversion.
+  device.prefersWideIndices = true;
+  device.hasFma = true;
   // Given more items, drivers vectorise across them, which puts a tile's sums
   // in memory.
-  device.groupItems = 1;
+  device.groupItems = device.minGroupItems = 1;
   // Several for each core of a large machine, so that the cores end together.
   device.tasks = 128;
   // 12 sums leave registers for a row of the right operand and one scalar.

@@ -15,6 +15,9 @@ struct Device {
   llvm::StringRef layout = "NHWC";
   /// Whether products read their operands through the texture cache.
   bool hasTextures = false;
+  /// A GPU's registers have 32 bits, and some have no fused multiply-add.
+  bool prefersWideIndices = false;
+  bool hasFma = false;
 
   /// The elements that an item loads at once: GPUs move 16 bytes in one
   /// instruction.
@@ -23,6 +26,9 @@ struct Device {
   /// The items of a workgroup. This is a whole number of waves on every GPU,
   /// and few enough that none must refuse it for want of registers.
   int64_t groupItems = 64;
+  /// The fewest that wait at a barrier. PoCL 3.1 aborts on a barrier in a loop
+  /// in a group of two.
+  int64_t minGroupItems = 8;
   /// If the groups are of one item, how many a launch is cut into.
   int64_t tasks = 0;
   /// With fewer groups than this, a mobile GPU has cores that wait for memory

@@ -37,24 +37,30 @@ static bool isPrivate(Operation *op) {
          !isa<memref::LoadOp, memref::StoreOp, tir::CheckOp>(op);
 }
 
+/// Long steps are better spread over items than over lanes.
+static int64_t getSharedLanes(scf::ParallelOp loop, const Device &device) {
+  return loop.getOps<scf::ForOp>().empty() ? device.lanes : 1;
+}
+
 /// The items that should share the parallel loops in `op`, and itself if it is
 /// one and `isShared`.
 static int64_t countSharers(Operation *op, bool isShared,
                             const Device &device) {
-  int64_t longest = 1;
+  int64_t items = 1;
   op->walk([&](scf::ParallelOp loop) {
     if (loop == op && !isShared)
       return;
+    int64_t lanes = getSharedLanes(loop, device);
+    int64_t enough = device.groupItems * lanes;
     int64_t points = 1;
     for (Value bound : loop.getUpperBound())
-      points = std::min<int64_t>(
+      points = std::min(
           points *
-              std::min<int64_t>(getConstantIntValue(bound).value_or(INT32_MAX),
-                                INT32_MAX),
-          INT32_MAX);
-    longest = std::max(longest, points);
+              std::min(getConstantIntValue(bound).value_or(enough), enough),
+          enough);
+    items =
+        std::max(items, getCoveringWidth(points / lanes, device.groupItems));
   });
-  int64_t items = getCoveringWidth(longest / device.lanes, device.groupItems);
   // A smaller group would leave most of a wave idle.
   return items * 4 < device.groupItems ? 1 : items;
 }
@@ -75,7 +81,9 @@ static void lowerLoop(scf::ParallelOp loop, const Workgroup &group,
     if (auto inner = dyn_cast<scf::ParallelOp>(statement))
       lowerLoop(inner, Workgroup(), device);
   Emitter e(loop);
-  loop.replaceAllUsesWith(Nest(e, loop, device.lanes).emitShared(group));
+  int64_t lanes =
+      group.getSize() == 1 ? device.lanes : getSharedLanes(loop, device);
+  loop.replaceAllUsesWith(Nest(e, loop, lanes).emitShared(group));
   loop.erase();
 }
 
@@ -135,7 +143,65 @@ static void launchShared(Emitter &e, const Device &device, Position extents,
     shareAmongItems(launch, {launch, items}, device);
 }
 
+/// The op by which each step of `loop` adds a term to its one result, if the
+/// order of the terms is free.
+static Operation *findAccumulation(scf::ForOp loop) {
+  if (loop.getNumResults() != 1 ||
+      !loop.getInductionVar().getType().isIndex() || stores(loop))
+    return nullptr;
+  Value partial = loop.getRegionIterArg(0);
+  Operation *op = loop.getYieldedValues()[0].getDefiningOp();
+  return op && op->getBlock() == loop.getBody() && op->hasOneUse() &&
+                 partial.hasOneUse() &&
+                 llvm::is_contained(op->getOperands().take_front(), partial) &&
+                 arith::getNeutralElement(op)
+             ? op
+             : nullptr;
+}
+
+/// A sum over an image's pixels is a serial loop for each channel. Where those
+/// are too few to fill the device, it becomes a reduction for a group to share.
+static void exposeReductions(scf::ParallelOp outer, const Device &device) {
+  Emitter host(outer);
+  if (device.groupItems == 1 ||
+      tir::product(host.indices(outer.getUpperBound())).getKnownDivisor() >=
+          device.busyGroups * device.groupItems)
+    return;
+  for (Operation *statement : findStatements(outer))
+    if (!isa<memref::StoreOp>(statement) || statement->getParentOp() != outer)
+      return;
+
+  for (auto loop : llvm::to_vector(outer.getOps<scf::ForOp>())) {
+    Operation *accumulation = findAccumulation(loop);
+    Emitter e(loop);
+    Index end = e.index(loop.getUpperBound()), step = e.index(loop.getStep());
+    if (!accumulation || e.index(loop.getLowerBound()) != 0 ||
+        !outer.isDefinedOutsideOfLoop(loop.getUpperBound()))
+      continue;
+    Index count = ceilDiv(max(end, 0), step);
+    if (count.getConstant().value_or(device.groupItems) < device.groupItems / 4)
+      continue;
+    auto term = [&](Index at) {
+      IRMapping mapping;
+      mapping.map(loop.getInductionVar(), e.value(at * step));
+      for (Operation &op : loop.getBody()->without_terminator())
+        if (&op != accumulation)
+          e.clone(op, mapping);
+      return mapping.lookupOrDefault(accumulation->getOperand(1));
+    };
+    auto combine = [&](Value lhs, Value rhs) {
+      Operation *copy = e.clone(*accumulation);
+      copy->setOperands({lhs, rhs});
+      return copy->getResult(0);
+    };
+    loop.getResult(0).replaceAllUsesWith(
+        e.reduce(count, loop.getInitArgs()[0], term, combine));
+    loop.erase();
+  }
+}
+
 void opencl::scheduleLoop(scf::ParallelOp loop, const Device &device) {
+  exposeReductions(loop, device);
   int64_t items = hasPrivatePart(loop) ? 1 : countSharers(loop, false, device);
   // The lanes belong to the innermost loops.
   bool hasInner =

@@ -10,6 +10,7 @@
 
 using namespace mlir;
 using namespace rabbet;
+using namespace rabbet::opencl;
 
 static void eraseDeadOps(Region &region) {
   region.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
@@ -40,7 +41,7 @@ static void sinkArithmetic(gpu::LaunchOp launch) {
 }
 
 static void outline(gpu::LaunchOp launch, tir::KernelOp kernel,
-                    SymbolTable &functions) {
+                    const Device &device, SymbolTable &functions) {
   eraseDeadOps(launch.getBody());
   sinkArithmetic(launch);
   SetVector<Value> captured;
@@ -52,8 +53,12 @@ static void outline(gpu::LaunchOp launch, tir::KernelOp kernel,
 
   gpu::GPUFuncOp function =
       outlineKernelFunc(launch, kernel.getSymName(), operands);
-  if (Attribute textures = launch->getAttr(opencl::texturesAttrName))
-    function->setAttr(opencl::texturesAttrName, textures);
+  for (auto [name, holds] :
+       {std::pair(texturesAttrName, launch->hasAttr(texturesAttrName)),
+        std::pair(wideIndicesAttrName, device.prefersWideIndices),
+        std::pair(hasFmaAttrName, device.hasFma)})
+    if (holds)
+      function->setAttr(name, UnitAttr::get(function.getContext()));
   functions.insert(function);
   IRRewriter rewriter(launch);
   DominanceInfo dominance;
@@ -66,8 +71,10 @@ static void outline(gpu::LaunchOp launch, tir::KernelOp kernel,
       launch.getBlockSizeOperandValues(), Value(), operands);
 }
 
-void opencl::outlineLaunches(tir::KernelOp kernel, SymbolTable &functions) {
-  kernel.walk(
-      [&](gpu::LaunchOp launch) { outline(launch, kernel, functions); });
+void opencl::outlineLaunches(tir::KernelOp kernel, const Device &device,
+                             SymbolTable &functions) {
+  kernel.walk([&](gpu::LaunchOp launch) {
+    outline(launch, kernel, device, functions);
+  });
   eraseDeadOps(kernel.getRegion());
 }

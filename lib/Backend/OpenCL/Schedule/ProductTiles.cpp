@@ -221,7 +221,8 @@ void opencl::emitFewRows(const Product &product, const Device &device) {
   int64_t width =
       getDividingWidth(product.shape.depthSizes.back(), device.depthLanes);
   int64_t strands =
-      getCoveringWidth(product.depth / width, device.groupItems / vectors);
+      getCoveringWidth(max(product.depth / width, device.minGroupItems),
+                       device.groupItems / vectors);
 
   auto body = [&](const Workgroup &group, Position at) {
     Index matrix = at[0], panel = at[1], row = at[3];

@@ -130,7 +130,7 @@ struct SchedulePass : opencl::impl::ScheduleBase<SchedulePass> {
       FailureOr<Device> device = describeDevice(kernel);
       if (failed(device) || failed(scheduleBlock(*kernel.getBody(), *device)))
         return signalPassFailure();
-      outlineLaunches(kernel, functions);
+      outlineLaunches(kernel, *device, functions);
     }
   }
 };

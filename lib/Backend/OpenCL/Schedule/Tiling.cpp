@@ -61,6 +61,8 @@ static void chooseGroup(Tiling &tiling, Index batch, Index rows, Index columns,
       divideCeilSigned(across.getKnownDivisor(), tiling.groupColumns);
   if (groups < device.busyGroups && rows.getKnownDivisor() > 1)
     tiling.groupColumns = std::min<int64_t>(tiling.groupColumns, 4);
+  tiling.groupRows =
+      std::max(tiling.groupRows, device.minGroupItems / tiling.groupColumns);
 }
 
 Tiling opencl::chooseTiling(Emitter &e, Operation *product,
