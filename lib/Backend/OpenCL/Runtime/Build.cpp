@@ -31,6 +31,11 @@ std::vector<Form> chooseForms(const Device &device) {
   return {Form::Spirv};
 }
 
+/// PoCL does, and to give a binary it would compile each kernel a second time.
+bool keepsOwnCache(const Device &device) {
+  return device.driver.starts_with("Portable Computing Language");
+}
+
 class Builder {
 public:
   explicit Builder(Device &device)
@@ -131,8 +136,7 @@ OwnedProgram build(Device &device, const Code &code) {
     OwnedProgram program = builder.fromCode(form, getText(form), report);
     if (!program)
       continue;
-    // Asking for the binary makes some drivers compile more.
-    if (entry.canWrite())
+    if (!keepsOwnCache(device) && entry.canWrite())
       if (std::string binary = builder.getBinary(program); !binary.empty())
         entry.write(std::move(binary));
     return program;
