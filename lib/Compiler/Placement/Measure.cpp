@@ -12,6 +12,7 @@
 #include "rabbet/Target/ModuleTargets.h"
 #include "rabbet/Target/Placement.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/Process.h"
 
 using namespace mlir;
 using namespace std::chrono_literals;
@@ -186,6 +187,23 @@ Error checkTargetRunsHere(const std::shared_ptr<const Registry> &registry,
   return startTiming(std::move(*module), 1).takeError();
 }
 
+/// Times hold only for the device and the driver that gave them.
+Expected<std::string> describeTargets(const Targets &targets) {
+  std::string text = printTargets(targets);
+  if (llvm::none_of(targets, [](const Target &target) {
+        return target.getKind().lowersKernels();
+      }))
+    return text;
+  auto devices = runtime::listDevices();
+  if (!devices.ok())
+    return makeError("--placement measured runs the model, and there is no "
+                     "device to run it on: " +
+                     devices.status().message);
+  for (const rabbet_device_info &device : *devices)
+    text += llvm::formatv("\n{0} {1}", device.name, device.driver);
+  return text + llvm::sys::Process::GetEnv("RABBET_DEVICE").value_or("");
+}
+
 Expected<PlacementPlan> findPlan(const Module &module, const Pipeline &pipeline,
                                  PlacementOptions options) {
   // It owns nothing: the module outlives the search.
@@ -223,7 +241,10 @@ Expected<PlacementPlan> findPlan(const Module &module, const Pipeline &pipeline,
   if (Error error = chooseSizes(model, options.sizes).moveInto(options.sizes))
     return error;
   options.threads = runtime::Executor(options.threads).getThreads();
-  Comparer comparer(registry, {place, pipeline.end()}, printTargets(*targets),
+  Expected<std::string> described = describeTargets(*targets);
+  if (!described)
+    return described.takeError();
+  Comparer comparer(registry, {place, pipeline.end()}, *described,
                     options.threads);
   return Search(model, comparer, *targets, options).run();
 }
