@@ -353,7 +353,11 @@ LogicalResult HostBuilder::emitCall(StringRef stem, Location location,
   if (isOnDevice)
     forEachDeviceLimit(members, std::bind_front(&HostBuilder::check, this));
   auto pass = [&](Value tensor, Value buffer) {
-    return isOnDevice ? noteLength(e, buffer, product(sizes(tensor))) : buffer;
+    // A reshape's length is checked only if its branch is taken, and a copy may
+    // come before that.
+    return isOnDevice
+               ? noteLength(e, buffer, product(sizes(skipReshapes(tensor))))
+               : buffer;
   };
   tir::Values symbolValues, inputs;
   for (StringAttr name : builder.getSymbols())
