@@ -32,4 +32,13 @@ Error checkSupport(Operation *op) {
   return checkTensor(op->getResult(0));
 }
 
+bool isHeavy(Operation *op) {
+  auto isScalar = [](Value tensor) {
+    return graph::product(graph::getShape(tensor)) == 1;
+  };
+  return op->getNumOperands() != 0 && !isa<graph::ReshapeOp>(op) &&
+         !(llvm::all_of(op->getOperands(), isScalar) &&
+           llvm::all_of(op->getResults(), isScalar));
+}
+
 } // namespace rabbet::opencl

@@ -11,6 +11,10 @@ namespace rabbet::opencl {
 /// The error is the reason that users see.
 llvm::Error checkSupport(mlir::Operation *op);
 
+/// Whoever names a device wants the model on it. Only what moves no data, and
+/// arithmetic on scalars such as a loop's condition, is not worth two copies.
+bool isHeavy(mlir::Operation *op);
+
 } // namespace rabbet::opencl
 
 #endif // RABBET_LIB_BACKEND_OPENCL_SUPPORT_H

@@ -3,7 +3,6 @@
 #include "Emit/Listings.h"
 #include "Schedule/Device.h"
 #include "Support.h"
-#include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Target/MixedPrecision.h"
 #include "rabbet/Target/Target.h"
@@ -57,11 +56,7 @@ TargetKind getTargetKind() {
       .codegen = Codegen{
           .checkSupport = [](Operation *op,
                              const Target &) { return checkSupport(op); },
-          // Whoever names a device wants the model on it.
-          .isHeavy =
-              [](Operation *op) {
-                return !isa<graph::ReshapeOp>(op) && op->getNumOperands() != 0;
-              }}};
+          .isHeavy = isHeavy}};
   using std::placeholders::_1;
   kind.listings = {{"opencl", std::bind(listModule, _1, listSource)},
                    {"spirv", std::bind(listModule, _1, listSpirv)}};
