@@ -39,6 +39,14 @@ def use_driver(name, monkeypatch):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"{library} is missing; `tools/dev test` installs it")
     monkeypatch.setenv("OCL_ICD_VENDORS", str(library))
+    # The runtime would otherwise fall back to OpenCL C, and hide a bad module.
+    monkeypatch.setenv("RABBET_OPENCL_CODE", "spirv" if name == "intel" else "opencl")
+
+
+def count_copies(artifact):
+    """Counts the uploads and the downloads in a model's code."""
+    kernels = [step["kernel"] for step in artifact.inspect()["steps"]]
+    return {kind: kernels.count(kind) for kind in ("upload", "download")}
 
 
 def run_in_oclgrind(artifact, inputs, *flags):
