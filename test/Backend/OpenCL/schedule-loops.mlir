@@ -135,16 +135,6 @@ tir.kernel @fill(%n: index, %x: memref<?xf32>, %y: memref<?xf32>)
 
 // -----
 
-// The host's kernels are left alone.
-// CHECK-LABEL: tir.kernel @host
-// CHECK-NOT:   gpu.
-tir.kernel @host(%i: index, %y: memref<?xi8>) {
-  %0 = arith.constant 0 : i8
-  memref.store %0, %y[%i] : memref<?xi8>
-}
-
-// -----
-
 // Eight serial sums would leave a GPU idle, so a workgroup shares each.
 // CHECK-LABEL: tir.kernel @sum_columns
 // CHECK:         gpu.launch_func {{.*}} blocks in (%c8{{.*}} threads in (%c64
@@ -165,4 +155,14 @@ tir.kernel @sum_columns(%rows: index, %x: memref<?xf32>, %y: memref<?xf32>)
     }
     memref.store %sum, %y[%column] : memref<?xf32>
   }
+}
+
+// -----
+
+// The host's kernels are left alone.
+// CHECK-LABEL: tir.kernel @host
+// CHECK-NOT:   gpu.
+tir.kernel @host(%i: index, %y: memref<?xi8>) {
+  %0 = arith.constant 0 : i8
+  memref.store %0, %y[%i] : memref<?xi8>
 }
