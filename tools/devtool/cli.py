@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from devtool.build import build, set_up
+from devtool.install import install_system_packages
 from devtool.lint import linters
 from devtool.opencl import driver_env
 from devtool.sanitizers import FUZZERS, fuzz, run_sanitized
@@ -75,12 +76,17 @@ def lint_command(arguments: Sequence[str]) -> None:
 
 
 def bench_command(arguments: Sequence[str]) -> None:
-    """[MODELS] [OPTIONS]: time Rabbet against its peers; `bench --help` has the options"""
-    python = set_up("bench.txt")
+    """[MODELS | opencl] [OPTIONS]: time Rabbet against its peers; see `bench --help`"""
+    if arguments and arguments[0] == "opencl":
+        module, arguments = "bench.opencl", arguments[1:]
+        python = set_up("test.txt")
+        install_system_packages("apt-bench.txt")
+    else:
+        module, python = "bench", set_up("bench.txt")
     if "--help" not in arguments:
         build(python, "rabbet", "roofline")
     env = {**driver_env(), **os.environ, **PYTHON_ENV}
-    os.execve(python, [str(python), "-m", "bench", *arguments], env)
+    os.execve(python, [str(python), "-m", module, *arguments], env)
 
 
 def wheel_command(arguments: Sequence[str]) -> None:

@@ -1,0 +1,1 @@
+"""Times the opencl target against CLBlast, and against the llvm target."""

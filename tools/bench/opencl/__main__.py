@@ -1,0 +1,151 @@
+"""The command line of `tools/dev bench opencl`."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from bench.cases import CASES
+from bench.opencl.layers import LAYERS
+from devtool import opencl
+from devtool.shell import BUILD, CORES, RABBET, DevError, run
+from zoo.catalog import fetch, model_path
+from zoo.inputs import sample_inputs
+from zoo.reference import TOLERANCE, error, reference
+
+DRIVERS = {"intel": opencl.INTEL, "pocl": opencl.POCL}
+MODELS = ["resnet18", "mobilenetv2", "efficientnet-b0", "minilm"]
+FOLDER = BUILD / "bench" / "opencl"
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tools/dev bench opencl",
+        description="Times layers against CLBlast on each driver, and models against llvm.",
+    )
+    installed = [name for name, library in DRIVERS.items() if library.exists()]
+    parser.add_argument(
+        "--drivers", nargs="+", choices=installed, default=installed, help="default: all"
+    )
+    parser.add_argument("--device", default="cpu", help="the description (default: cpu)")
+    parser.add_argument(
+        "--threads", type=int, choices=range(1, CORES + 1), default=1, help="default: 1"
+    )
+    parser.add_argument("--only", choices=["layers", "models"], help="default: both")
+    return parser.parse_args()
+
+
+def check(name: object, got: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) -> None:
+    if (found := error(got, expected)) > TOLERANCE:
+        raise DevError(f"{name}: the error {found:.1e} is over {TOLERANCE}")
+
+
+def print_row(cells: Sequence[object]) -> None:
+    name, *numbers = cells
+    print(f"| {name!s:27} | {' | '.join(f'{cell!s:>13}' for cell in numbers)} |", flush=True)
+
+
+def print_headings(*headings: str) -> None:
+    print()
+    print_row(headings)
+    print_row(["-" * 27] + ["-" * 12 + ":"] * (len(headings) - 1))
+
+
+@dataclass
+class Bench:
+    drivers: Sequence[str]
+    target: str
+    threads: int
+
+    def environment(self, driver: str) -> dict[str, str]:
+        return {
+            "OCL_ICD_VENDORS": str(DRIVERS[driver]),
+            "POCL_MAX_PTHREAD_COUNT": str(self.threads),
+            "DPCPP_CPU_NUM_CUS": str(self.threads),
+        }
+
+    def time_ms(
+        self, name: object, expected: Sequence[NDArray[Any]], repeat: int, driver: str | None
+    ) -> float:
+        """Of whole runs of the last model compiled, with the copies to and from the device."""
+        outputs = FOLDER / "outputs.npz"
+        command: list[str | Path] = [RABBET, "run", FOLDER / "model.rbt", "-o", outputs]
+        command += ["-i", FOLDER / "inputs.npz", "--threads", str(self.threads)]
+        command += ["--print-time", "--json", "--number", "1", "--repeat", str(repeat)]
+        report = run(*command, env=self.environment(driver) if driver else None, capture=True)
+        with np.load(outputs) as arrays:
+            check(name, [arrays[f"output_{index}"] for index in range(len(arrays))], expected)
+        return float(json.loads(report)["time_ms"]["min"])
+
+    def prepare(self, model: Path, inputs: Arrays, target: str) -> None:
+        np.savez(FOLDER / "inputs.npz", allow_pickle=False, **inputs)
+        run(RABBET, "compile", model, "-o", FOLDER / "model.rbt", "--target", target)
+
+    def time_clblast(self, driver: str) -> list[float]:
+        (FOLDER / driver).mkdir(exist_ok=True)
+        command = sys.executable, "-m", "bench.opencl.clblast", str(FOLDER / driver)
+        return list(json.loads(run(*command, env=self.environment(driver), capture=True)))
+
+    def compare_layers(self) -> None:
+        clblast = {driver: self.time_clblast(driver) for driver in self.drivers}
+        columns = "Rabbet", "CLBlast", "ratio"
+        print_headings("GFLOP/s", *(f"{d} {column}" for d in self.drivers for column in columns))
+        for number, layer in enumerate(LAYERS):
+            path, inputs = FOLDER / "layer.onnx", {"x": layer.operands()[0]}
+            onnx.save(layer.model(), path)
+            expected = reference(path, inputs)
+            self.prepare(path, inputs, self.target)
+            cells: list[object] = [layer]
+            for driver in self.drivers:
+                result = np.load(FOLDER / driver / f"clblast-{number}.npy")
+                check(f"CLBlast's {layer}", [result], expected)
+                ours, theirs = self.time_ms(layer, expected, 10, driver), clblast[driver][number]
+                cells += [f"{layer.flops / ms / 1e6:.1f}" for ms in (ours, theirs)]
+                cells.append(f"{theirs / ours:.1f}x")
+            print_row(cells)
+
+    def compare_models(self) -> None:
+        fetch(*MODELS)
+        columns = "", " / llvm"
+        print_headings("ms", "llvm", *(d + column for d in self.drivers for column in columns))
+        for name in MODELS:
+            path = model_path(CASES[name].model)
+            inputs = sample_inputs(path, length=CASES[name].length)
+            expected = reference(path, inputs)
+            self.prepare(path, inputs, "llvm")
+            host = self.time_ms(name, expected, 5, None)
+            self.prepare(path, inputs, self.target)
+            cells = [name, f"{host:.1f}"]
+            for driver in self.drivers:
+                ms = self.time_ms(name, expected, 5, driver)
+                cells += [f"{ms:.1f}", f"{ms / host:.1f}x"]
+            print_row(cells)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])
+    bench = Bench(arguments.drivers, f"opencl -device={arguments.device}, llvm", arguments.threads)
+    print(f"{bench.target}; threads: {bench.threads}")
+    if arguments.only != "models":
+        bench.compare_layers()
+    if arguments.only != "layers":
+        bench.compare_models()
+
+
+try:
+    main(parse_arguments())
+except DevError as failure:
+    sys.exit(f"error: {failure}")
+except KeyboardInterrupt:
+    sys.exit(130)
