@@ -214,18 +214,14 @@ void expandArithmetic(func::FuncOp kernel) {
 }
 
 /// Empty if no built-in takes the op's operands and gives its result.
-static StringRef findBuiltin(Operation *op) {
+static StringRef findBuiltin(Operation *op, bool hasFma) {
   StringRef name = op->getName().stripDialect();
-  if (auto exp = dyn_cast<math::ExpOp>(op);
-      exp && getElementTypeOrSelf(exp.getType()).isF32() &&
-      bitEnumContainsAll(exp.getFastmath(), arith::FastMathFlags::afn))
-    return "native_exp";
   static constexpr StringLiteral sameNames[] = {
       "acos",  "acosh", "asin",     "asinh", "atan",  "atan2", "atanh", "cbrt",
       "ceil",  "cos",   "copysign", "cosh",  "erf",   "erfc",  "exp",   "exp2",
       "expm1", "floor", "log",      "log10", "log1p", "log2",  "round", "rsqrt",
       "sin",   "sinh",  "sqrt",     "tan",   "tanh",  "trunc"};
-  if (isa<math::MathDialect>(op->getDialect()) &&
+  if (isa_and_present<math::MathDialect>(op->getDialect()) &&
       llvm::is_contained(sameNames, name))
     return name;
   return llvm::StringSwitch<StringRef>(op->getName().getStringRef())
@@ -235,17 +231,18 @@ static StringRef findBuiltin(Operation *op) {
       .Case("arith.minsi", "min")
       .Case("arith.remf", "fmod")
       .Case("math.absf", "fabs")
-      // `fma` is a slow routine where there is no such instruction.
-      .Cases({"math.fma", "vector.fma"}, "mad")
+      // `fma` is a slow routine where there is no such instruction, but some
+      // drivers for CPUs do not fuse `mad`.
+      .Cases({"math.fma", "vector.fma"}, hasFma ? "fma" : "mad")
       .Case("math.powf", "pow")
       .Case("math.roundeven", "rint")
       .Default("");
 }
 
-void callBuiltins(func::FuncOp kernel) {
+void callBuiltins(func::FuncOp kernel, bool hasFma) {
   Builder b(kernel);
   b.expandEach([&](Operation *op) -> Value {
-    StringRef name = op->getDialect() ? findBuiltin(op) : "";
+    StringRef name = findBuiltin(op, hasFma);
     if (name.empty())
       return nullptr;
     return b.callBuiltin(name, op->getResult(0).getType(), op->getOperands());

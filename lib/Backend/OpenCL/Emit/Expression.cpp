@@ -1,6 +1,7 @@
 #include "Expression.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -167,7 +168,7 @@ public:
     if (std::optional<Access> access = Access::of(op))
       return spellAccess(*access);
     return TypeSwitch<Operation *, Expression>(op)
-        .Case([&](AddIOp) { return wrapping("+"); })
+        .Case([&](AddIOp) { return spellSum(); })
         .Case([&](SubIOp) { return wrapping("-"); })
         .Case([&](MulIOp) { return wrapping("*"); })
         .Case([&](ShLIOp) { return wrapping("<<"); })
@@ -227,6 +228,16 @@ private:
     Type type = !isVector(to) && getBits(to) < 32 ? withBits(to, 32) : to;
     return asSigned(to,
                     infix(asUnsigned(type, x), operation, asUnsigned(type, y)));
+  }
+
+  Expression spellSum() {
+    APInt constant;
+    if (cast<arith::AddIOp>(op).hasNoSignedWrap() && to.isInteger() &&
+        getBits(to) >= 32 &&
+        matchPattern(op->getOperand(1), m_ConstantInt(&constant)) &&
+        constant.isNegative() && !constant.isMinSignedValue())
+      return infix(x, "-", {std::to_string(-constant.getSExtValue())});
+    return wrapping("+");
   }
 
   /// `predicate` is as the op prints it: "eq", "ult", "oge".

@@ -87,7 +87,7 @@ static SmallVector<APInt> getIntegers(arith::ConstantOp constant) {
   return llvm::to_vector(cast<DenseIntElementsAttr>(constant.getValue()));
 }
 
-bool needsWideIndices(func::FuncOp kernel) {
+bool areIndicesBounded(func::FuncOp kernel) {
   WalkResult result = kernel.walk([](Operation *op) {
     // An index that is read from a tensor must fail its check however large it
     // is, and a size that is written to one need not be that of any tensor.
@@ -101,7 +101,7 @@ bool needsWideIndices(func::FuncOp kernel) {
       });
     return isWide ? WalkResult::interrupt() : WalkResult::advance();
   });
-  return result.wasInterrupted();
+  return !result.wasInterrupted();
 }
 
 static void narrowConstant(arith::ConstantOp constant, IntegerType integer) {
@@ -114,8 +114,8 @@ static void narrowConstant(arith::ConstantOp constant, IntegerType integer) {
     constant.setValueAttr(IntegerAttr::get(integer, values.front()));
 }
 
-void lowerIndices(func::FuncOp kernel, bool isWide) {
-  auto integer = IntegerType::get(kernel.getContext(), isWide ? 64 : 32);
+void lowerIndices(func::FuncOp kernel, unsigned bits, bool areBounded) {
+  auto integer = IntegerType::get(kernel.getContext(), bits);
   SmallVector<OpOperand *> subscripts;
   SmallVector<Operation *> makers;
   kernel.walk([&](Operation *op) {
@@ -132,7 +132,7 @@ void lowerIndices(func::FuncOp kernel, bool isWide) {
     if (auto constant = dyn_cast<arith::ConstantOp>(op))
       narrowConstant(constant, integer);
     // This lets a driver step addresses through a loop, and find contiguity.
-    if (!isWide && isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+    if (areBounded && isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
       op->setAttr("overflowFlags",
                   arith::IntegerOverflowFlagsAttr::get(
                       op->getContext(), arith::IntegerOverflowFlags::nsw));

@@ -155,6 +155,8 @@ static func::FuncOp copyFunction(gpu::GPUFuncOp function, StringRef name,
   auto kernel = func::FuncOp::create(b, name, b.getFunctionType(types, {}));
   if (DenseI32ArrayAttr size = function.getKnownBlockSizeAttr())
     kernel->setAttr(groupSizeAttrName, size);
+  if (Attribute hasFma = function->getAttr(hasFmaAttrName))
+    kernel->setAttr(hasFmaAttrName, hasFma);
   b.setInsertionPointToStart(kernel.addEntryBlock());
 
   IRMapping mapping;
@@ -297,7 +299,8 @@ LogicalResult prepareKernel(Operation *gpuFunction, ModuleOp kernels,
   tidy(kernel);
   proveAlignments(kernel);
 
-  bool isWide = needsWideIndices(kernel);
+  bool areBounded = areIndicesBounded(kernel);
+  bool isWide = !areBounded || function->hasAttr(wideIndicesAttrName);
   program.kernels.push_back(
       {name,
        describeArguments(kernel, isWide, function->hasAttr(texturesAttrName)),
@@ -305,7 +308,7 @@ LogicalResult prepareKernel(Operation *gpuFunction, ModuleOp kernels,
   lowerGpuOps(kernel);
   if (failed(lowerChecks(kernel, program)))
     return failure();
-  lowerIndices(kernel, isWide);
+  lowerIndices(kernel, isWide ? 64 : 32, areBounded);
   return success();
 }
 
@@ -324,7 +327,7 @@ LogicalResult legalize(ModuleOp kernels, const Program &program,
     expandArithmetic(kernel);
     // Calls are never shared or dropped, so tidy up before making more.
     tidy(kernel);
-    callBuiltins(kernel);
+    callBuiltins(kernel, kernel->hasAttr(hasFmaAttrName));
     if (failed(checkOps(kernel)))
       return failure();
   }

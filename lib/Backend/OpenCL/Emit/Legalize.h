@@ -50,10 +50,10 @@ void expandVectorOps(mlir::func::FuncOp kernel);
 /// Gives each vector load and store the alignment that its index proves.
 void proveAlignments(mlir::func::FuncOp kernel);
 
-/// Whether 32 bits might not hold an index, though no tensor is that large.
-bool needsWideIndices(mlir::func::FuncOp kernel);
+/// Whether 32 bits hold each index, given that they hold each tensor's size.
+bool areIndicesBounded(mlir::func::FuncOp kernel);
 
-void lowerIndices(mlir::func::FuncOp kernel, bool isWide);
+void lowerIndices(mlir::func::FuncOp kernel, unsigned bits, bool areBounded);
 
 /// Whether the kernel only reads `buffer`, and mostly by whole texels.
 bool suitsTexture(mlir::Value buffer);
@@ -72,7 +72,7 @@ void emulateFloats(mlir::func::FuncOp kernel, mlir::Type narrow);
 void expandArithmetic(mlir::func::FuncOp kernel);
 
 /// For maths, and for vectors that may be unaligned.
-void callBuiltins(mlir::func::FuncOp kernel);
+void callBuiltins(mlir::func::FuncOp kernel, bool hasFma);
 
 } // namespace rabbet::opencl
 
