@@ -36,7 +36,7 @@ static FailureOr<int64_t> getDefaultOpset(const proto::ModelProto &model,
 }
 
 static void eraseDeadOps(func::FuncOp main) {
-  main.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+  main.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op))
       op->erase();
   });

@@ -116,15 +116,15 @@ def test_pinning_a_symbol_pins_it_everywhere():
 
 
 def test_constant_inputs():
-    x, shape = rand(2, 6), i64([3, -1])
-    model = make_model("y = Reshape(x, shape)", {"x": x, "shape": shape})
+    x, axes = rand(2, 6), i64([0, -1])
+    model = make_model("y = Unsqueeze(x, axes)", {"x": x, "axes": axes})
     message = compile_error(model)
-    assert "node 'Reshape_y' (Reshape)" in message
-    assert "'shape'" in message
+    assert "node 'Unsqueeze_y' (Unsqueeze)" in message
+    assert "'axes'" in message
     assert "--constant-inputs" in message
-    artifact = compile_model(model, "--constant-inputs", save_arrays({"shape": shape}))
-    assert_close(artifact.run({"x": x}), [x.reshape(3, 4)])
-    wrong = save_arrays({"shape": i64([1, 2, 6])})
+    artifact = compile_model(model, "--constant-inputs", save_arrays({"axes": axes}))
+    assert_close(artifact.run({"x": x}), [x.reshape(1, 2, 6, 1)])
+    wrong = save_arrays({"axes": i64([1, 2, 6])})
     assert "has the shape [2], but --constant-inputs gives [3]" in compile_error(
         model, "--constant-inputs", wrong
     )

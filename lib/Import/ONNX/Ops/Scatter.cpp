@@ -7,31 +7,71 @@ using namespace rabbet::graph;
 
 namespace rabbet::onnx {
 
+/// Gives `x` with `updates` combined into it.
+using Combiner = function_ref<Value(Value x, Value updates, Reduction)>;
+
+/// The mean of each element and its updates. That of integers is rounded down.
+static Value average(Emitter &emit, Value x, Value updates, Combiner combine) {
+  Type type = getElementType(x);
+  auto sum = [&](auto part) {
+    Value own = part(x);
+    return combine(own, part(updates), Reduction::Sum);
+  };
+  if (type.isInteger() && type.getIntOrFloatBitWidth() < 64)
+    type = emit.getBuilder().getI64Type();
+  Value count = sum([&](Value tensor) {
+    return emit.widen(emit.broadcast(emit.scalar(type, 1), getShape(tensor)));
+  });
+  if (!type.isInteger())
+    return emit.div(sum([&](Value tensor) { return emit.widen(tensor); }),
+                    count);
+
+  // The high and the low halves have their own sums, so that none overflows.
+  constexpr double base = 0x1p32;
+  Value high = sum(
+      [&](Value tensor) { return emit.div(emit.cast(tensor, type), base); });
+  Value rest = sum([&](Value tensor) {
+    return emit.binary<RemOp>(emit.cast(tensor, type), base);
+  });
+  rest = emit.add(rest, emit.mul(emit.binary<RemOp>(high, count), base));
+  Value mean = emit.mul(emit.div(high, count), base);
+  mean = emit.add(mean, emit.div(rest, count));
+  Value isRoundedUp =
+      emit.compare(Comparison::Less, emit.binary<RemOp>(rest, count), 0);
+  return emit.sub(mean, emit.cast(isRoundedUp, type));
+}
+
 /// `axis` is nothing for an op that has none.
 template <typename Op, typename... Axis>
 static Value scatter(Node &node, Emitter &emit, Axis... axis) {
-  Value x = node.input(0), updates = node.input(2);
+  Value x = node.input(0), indices = node.input(1), updates = node.input(2);
   StringRef name =
-      node.getChoice("reduction", {"none", "add", "mul", "min", "max"});
+      node.getChoice("reduction", {"none", "add", "mul", "min", "max", "mean"});
   if (!checkIndices(node, emit))
     return {};
+  if (getElementType(x) != getElementType(updates))
+    return emit.refuse("the data is " + getTypeName(getElementType(x)) +
+                       ", but the updates are " +
+                       getTypeName(getElementType(updates)));
   if (name == "none")
-    return emit.build<Op>(x, node.input(1), updates, axis..., nullptr);
+    return emit.build<Op>(x, indices, updates, axis..., nullptr);
 
-  Reduction reduction = name == "add"   ? Reduction::Sum
-                        : name == "mul" ? Reduction::Product
-                        : name == "min" ? Reduction::Min
-                                        : Reduction::Max;
-  OpBuilder &builder = emit.getBuilder();
-  if (getElementType(x).isInteger(1) && getElementType(updates).isInteger(1)) {
-    x = emit.cast(x, builder.getI8Type());
-    updates = emit.castLike(updates, x);
-    reduction = reduction == Reduction::Sum ? Reduction::Max : reduction;
-  }
-  return emit.castLike(
-      emit.build<Op>(x, node.input(1), updates, axis...,
-                     ReductionAttr::get(builder.getContext(), reduction)),
-      node.input(0));
+  auto combine = [&](Value data, Value values, Reduction reduction) {
+    return emit.build<Op>(data, indices, values, axis...,
+                          ReductionAttr::get(x.getContext(), reduction));
+  };
+  bool isBoolean = getElementType(x).isInteger(1);
+  if (name == "mean")
+    return isBoolean ? emit.refuse("booleans have no mean")
+                     : emit.castLike(average(emit, x, updates, combine), x);
+  Reduction reduction = name == "add" && !isBoolean ? Reduction::Sum
+                        : name == "mul"             ? Reduction::Product
+                        : name == "min"             ? Reduction::Min
+                                                    : Reduction::Max;
+  Type type = isBoolean ? emit.getBuilder().getI8Type() : getElementType(x);
+  Value numbers = emit.cast(x, type);
+  return emit.castLike(combine(numbers, emit.cast(updates, type), reduction),
+                       x);
 }
 
 static Value importScatterElements(Node &node, Emitter &emit) {
