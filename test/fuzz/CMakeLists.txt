@@ -45,44 +45,49 @@ endfunction()
 rabbet_sanitized_tests(asan ${memory_checks} ${coverage})
 rabbet_sanitized_tests(tsan -fsanitize=thread)
 
-# rabbet_fuzzer(name SOURCES harness... PARSERS instrumented... LIBRARIES ...)
+# In a fuzzer, these copies take the place of those in the compiler's library.
+set(parsers
+  Compiler/InputShapes.cpp
+  Import/ONNX/ModelFile.cpp
+  Import/ONNX/ModelScan.cpp
+  Import/ONNX/Node.cpp
+  Import/ONNX/NodeOrder.cpp
+  Import/ONNX/Signature.cpp
+  Import/ONNX/Tensors.cpp
+  Support/Json.cpp
+  Target/TargetParser.cpp)
+list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/lib/)
+add_library(asan-parsers OBJECT ${parsers})
+target_link_libraries(asan-parsers PUBLIC
+  rabbet-compiler rabbet-npz rabbet-onnx-schema)
+target_compile_options(asan-parsers PRIVATE -fno-exceptions -O0
+  -gline-tables-only ${memory_checks} ${coverage}
+  "SHELL:-Xclang -fno-pch-timestamp")
+target_precompile_headers(asan-parsers PRIVATE
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/IR/DialectImplementation.h>
+  <llvm/ADT/StringExtras.h>
+  <llvm/ADT/TypeSwitch.h>
+  <llvm/Support/FormatVariadic.h>
+  <llvm/Support/JSON.h>)
+set_target_properties(asan-parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_dependencies(asan-parsers rabbet-compiler)
+
+# rabbet_fuzzer(name SOURCES A.cpp ... LIBRARIES ...) builds fuzz-<name>.
 function(rabbet_fuzzer name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;PARSERS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES")
   add_executable(fuzz-${name} ${ARG_SOURCES})
   target_compile_options(fuzz-${name} PRIVATE -O0)
   target_link_libraries(fuzz-${name} PRIVATE ${ARG_LIBRARIES})
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer ${memory_checks})
   add_dependencies(sanitized fuzz-${name})
-  if(NOT ARG_PARSERS)
-    return()
-  endif()
-  # These copies take the place of those in the compiler's library.
-  list(TRANSFORM ARG_PARSERS PREPEND ${PROJECT_SOURCE_DIR}/lib/)
-  add_library(fuzz-${name}-parsers OBJECT ${ARG_PARSERS})
-  target_link_libraries(fuzz-${name}-parsers PRIVATE ${ARG_LIBRARIES})
-  target_compile_options(fuzz-${name}-parsers PRIVATE -fno-exceptions -O0
-    -gline-tables-only ${memory_checks} ${coverage})
-  set_target_properties(fuzz-${name}-parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  add_dependencies(fuzz-${name}-parsers rabbet-compiler)
-  target_link_libraries(fuzz-${name} PRIVATE fuzz-${name}-parsers)
 endfunction()
 
 rabbet_fuzzer(arrays SOURCES Arrays.cpp
   LIBRARIES asan-npz asan-runtime rabbet-module ZLIB::ZLIB)
 rabbet_fuzzer(artifact SOURCES Artifact.cpp
   LIBRARIES asan-runtime rabbet-module rabbet-xxhash)
-rabbet_fuzzer(target SOURCES Target.cpp
-  PARSERS Support/Json.cpp Target/TargetParser.cpp
-  LIBRARIES rabbet-compiler)
-rabbet_fuzzer(shapes SOURCES Shapes.cpp
-  PARSERS Compiler/InputShapes.cpp
-  LIBRARIES rabbet-compiler)
+rabbet_fuzzer(target SOURCES Target.cpp LIBRARIES asan-parsers)
+rabbet_fuzzer(shapes SOURCES Shapes.cpp LIBRARIES asan-parsers)
 rabbet_fuzzer(importer SOURCES Importer.cpp ModelMutator.cpp
-  PARSERS
-    Import/ONNX/ModelFile.cpp
-    Import/ONNX/ModelScan.cpp
-    Import/ONNX/Node.cpp
-    Import/ONNX/NodeOrder.cpp
-    Import/ONNX/Signature.cpp
-    Import/ONNX/Tensors.cpp
-  LIBRARIES rabbet-compiler rabbet-npz rabbet-onnx-schema)
+  LIBRARIES asan-parsers)

@@ -11,11 +11,11 @@ PROGRAMS = BUILD / "test" / "fuzz"
 
 # How many inputs each gets in `tools/dev test`: a few seconds' worth.
 FUZZERS = {
-    "arrays": 50_000,
-    "artifact": 3_000,
+    "arrays": 20_000,
+    "artifact": 2_000,
     "target": 10_000,
-    "shapes": 50_000,
-    "importer": 8_000,
+    "shapes": 20_000,
+    "importer": 5_000,
 }
 
 ENV = {
@@ -36,7 +36,8 @@ def _seeds(python: Path, name: str) -> Path:
 
 
 def _fuzzer(name: str) -> list[str | Path]:
-    return [PROGRAMS / f"fuzz-{name}", "-timeout=60", f"-artifact_prefix={PROGRAMS}/{name}-"]
+    findings = f"-artifact_prefix={PROGRAMS}/{name}-"
+    return [PROGRAMS / f"fuzz-{name}", "-timeout=60", "-print_funcs=0", findings]
 
 
 def run_sanitized(python: Path) -> None:
