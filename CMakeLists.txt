@@ -23,6 +23,11 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 
+if(ANDROID)
+  # Its C library has no such function.
+  add_compile_definitions(secure_getenv=getenv)
+endif()
+
 include(HeaderLibraries)
 if(RABBET_COMPILER)
   include(RabbetCompiler)

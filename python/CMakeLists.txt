@@ -50,6 +50,9 @@ set(embedded ${JSON_INCLUDE_DIR}/nlohmann/json.hpp ${XXHASH_INCLUDE_DIR}/xxhash.
 list(JOIN embedded [[" "]] embedded)
 install(FILES ${PROJECT_SOURCE_DIR}/lib/Import/ONNX/Schema/LICENSE
   DESTINATION licenses/onnx COMPONENT wheel EXCLUDE_FROM_ALL)
+# nanobind's hash map has its licence only at the top of its headers.
+install(FILES ${nanobind_DIR}/../ext/robin_map/include/tsl/robin_map.h OPTIONAL
+  DESTINATION licenses/robin-map COMPONENT wheel EXCLUDE_FROM_ALL)
 install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
     \"${Python_EXECUTABLE}\" \"${PROJECT_SOURCE_DIR}/cmake/wheel/bundle.py\"
     \"\${CMAKE_INSTALL_PREFIX}\" \"${embedded}\")"

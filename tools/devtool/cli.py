@@ -76,15 +76,15 @@ def lint_command(arguments: Sequence[str]) -> None:
 
 
 def bench_command(arguments: Sequence[str]) -> None:
-    """[MODELS | opencl] [OPTIONS]: time Rabbet against its peers; see `bench --help`"""
-    if arguments and arguments[0] == "opencl":
-        module, arguments = "bench.opencl", arguments[1:]
-        python = set_up("test.txt")
+    """[MODELS | opencl | scaling | startup] [OPTIONS]: time Rabbet; see `bench --help`"""
+    module = "bench"
+    if arguments and arguments[0] in ("opencl", "scaling", "startup"):
+        module, arguments = f"bench.{arguments[0]}", arguments[1:]
+    python = set_up("bench.txt" if module == "bench" else "test.txt")
+    if module == "bench.opencl":
         install_system_packages("apt-bench.txt")
-    else:
-        module, python = "bench", set_up("bench.txt")
     if "--help" not in arguments:
-        build(python, "rabbet", "roofline")
+        build(python, "rabbet", "rabbet-python", "roofline")
     env = {**driver_env(), **os.environ, **PYTHON_ENV}
     os.execve(python, [str(python), "-m", module, *arguments], env)
 

@@ -23,7 +23,8 @@ foreach(program rabbet rabbet-run)
     BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH "$ORIGIN/../lib")
 endforeach()
-# A board may have an older C++ library, or none.
+# On a board the modules may lie beside it, and the C++ library may be older.
+set_property(TARGET rabbet-run APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
 target_link_options(rabbet-run PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--gc-sections)
 

@@ -64,7 +64,6 @@ struct GraphToTIR : rabbet::impl::GraphToTIRBase<GraphToTIR> {
       return signalPassFailure();
     }
     module->setAttr(tir::nodesAttrName, reportNodes(model));
-    warnOfWideSums(model);
     inlineDeviceRegions(model);
     SymbolTable functions(module);
     OpBuilder builder(model);

@@ -45,8 +45,7 @@ struct Witness {
 };
 } // namespace
 
-/// Every `tir` contraction sums in `f32`.
-static bool sumsWiderThanAsked(Operation *op) {
+static bool maySumInHalf(Operation *op) {
   auto contraction = dyn_cast<graph::ContractionOpInterface>(op);
   TypeAttr asked = contraction ? contraction.getAccumulationAttr() : nullptr;
   return asked && asked.getValue().isF16();
@@ -74,21 +73,10 @@ static std::string getReason(func::FuncOp model, const Witness &witness) {
     reason = placed.str();
   if (auto typed = findReason(model, witness, graph::precisionReasonsAttrName))
     reason += "; " + typed.str();
-  if (sumsWiderThanAsked(witness.op) &&
+  if (maySumInHalf(witness.op) &&
       witness.op->getParentOfType<func::FuncOp>() == model)
-    reason += "; it accumulates in float32, wider than asked";
+    reason += "; it may accumulate in float16";
   return reason;
-}
-
-void rabbet::warnOfWideSums(func::FuncOp function) {
-  if (function
-          .walk([](Operation *op) {
-            return WalkResult(failure(sumsWiderThanAsked(op)));
-          })
-          .wasInterrupted())
-    emitWarning(UnknownLoc::get(function.getContext()),
-                "this target accumulates in float32, wider than the float16 "
-                "that was asked for");
 }
 
 ArrayAttr rabbet::reportNodes(func::FuncOp function) {

@@ -8,9 +8,6 @@ namespace rabbet {
 /// The module's `tir.nodes`: how each source node in `function` runs.
 mlir::ArrayAttr reportNodes(mlir::func::FuncOp function);
 
-/// Warns once if a contraction asks for narrower sums than it gets.
-void warnOfWideSums(mlir::func::FuncOp function);
-
 } // namespace rabbet
 
 #endif // RABBET_LIB_CONVERSION_GRAPHTOTIR_NODEREPORT_H

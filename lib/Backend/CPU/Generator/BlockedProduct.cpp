@@ -15,8 +15,8 @@ static int64_t getBytesPerElement(Value buffer) {
 BlockedProduct::BlockedProduct(tir::Emitter &e, const Machine &machine,
                                PackedShape packedShape, Value packed,
                                Index batch, Index rows)
-    : e(e), machine(machine), shape(std::move(packedShape)), packed(packed),
-      batch(batch), rows(rows),
+    : e(e), machine(machine), sumType(machine.getSumType(e.getContext())),
+      shape(std::move(packedShape)), packed(packed), batch(batch), rows(rows),
       tiling(e, rows, getTileRows(machine, shape.panel / machine.lanes)) {}
 
 /// Whether a whole right operand stays in the second level beside the rest.
@@ -28,8 +28,8 @@ bool BlockedProduct::fitsInCache() const {
 
 Index BlockedProduct::chooseBlockRows() {
   int64_t rowBytes =
-      getNominal(product(shape.depthSizes)) * int64_t{sizeof(float)};
-  int64_t resultBytes = getNominal(shape.columns) * int64_t{sizeof(float)};
+      getNominal(product(shape.depthSizes)) * machine.getSumBytes();
+  int64_t resultBytes = getNominal(shape.columns) * machine.getSumBytes();
   // Then rows can stay in the first level, and results go out line by line.
   if (fitsInCache())
     return std::max<int64_t>(machine.level1Bytes / (rowBytes + resultBytes), 1);
@@ -57,29 +57,30 @@ void BlockedProduct::emit() {
   Index spans = ceilDiv(panels, taskPanels);
   Index count = batch * min(blocks, tiles) * spans;
 
-  emitTasks(e, count, getScratchSize(blockRows), [&](const Task &task) {
-    Index number = task.number / spans;
-    Index span = task.number % spans;
-    RowBlock block;
-    block.batch = batch == 1 ? 0 : number / blocks;
-    block.firstTile = number % blocks * tiles / blocks;
-    block.endTile = (number % blocks + 1) * tiles / blocks;
-    block.firstRow = tiling.getFirstRow(block.firstTile);
-    block.endRow = tiling.getEndRow(block.endTile);
-    block.scratch = task.scratch;
-    if (task.scratch) {
-      Value tag =
-          e.emit<arith::IndexCastOp>(e.getI64Type(), e.value(number + 1));
-      Value isStale = e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, tag,
-                                            e.load(task.note, 0));
-      e.when(isStale, [&] {
-        e.store(tag, task.note, 0);
-        prepare(block);
+  emitTasks(
+      e, count, getScratchSize(blockRows), sumType, [&](const Task &task) {
+        Index number = task.number / spans;
+        Index span = task.number % spans;
+        RowBlock block;
+        block.batch = batch == 1 ? 0 : number / blocks;
+        block.firstTile = number % blocks * tiles / blocks;
+        block.endTile = (number % blocks + 1) * tiles / blocks;
+        block.firstRow = tiling.getFirstRow(block.firstTile);
+        block.endRow = tiling.getEndRow(block.endTile);
+        block.scratch = task.scratch;
+        if (task.scratch) {
+          Value tag =
+              e.emit<arith::IndexCastOp>(e.getI64Type(), e.value(number + 1));
+          Value isStale = e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, tag,
+                                                e.load(task.note, 0));
+          e.when(isStale, [&] {
+            e.store(tag, task.note, 0);
+            prepare(block);
+          });
+        }
+        e.loop(span * panels / spans, (span + 1) * panels / spans, 1,
+               [&](Index panel) { emitPanel(block, panel); });
       });
-    }
-    e.loop(span * panels / spans, (span + 1) * panels / spans, 1,
-           [&](Index panel) { emitPanel(block, panel); });
-  });
 }
 
 void BlockedProduct::emitPanel(const RowBlock &block, Index number) {
@@ -121,7 +122,8 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
   // One row reads each weight once, which the processor prefetches best itself.
   if (tile.rows == 1 ||
       (fitsInCache() && getNominal(rows) >= machine.nominalSize))
-    return accumulateTile(e, sums, tile.rows, steps.depth, {scalar, vector});
+    return accumulateTile(e, sums, tile.rows, steps.depth,
+                          {scalar, vector, nullptr, machine.unrollsTiles});
 
   // Each tile fetches its share at an even pace, as it goes through its steps.
   Index tiles = block.endTile - block.firstTile;
@@ -143,18 +145,20 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
           /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
   };
   return accumulateTile(e, sums, tile.rows, steps.depth,
-                        {scalar, vector, prefetch});
+                        {scalar, vector, prefetch, machine.unrollsTiles});
 }
 
 void BlockedProduct::finish(const Panel &panel, const Tile &tile,
                             ValueRange sums, Region &epilogue,
                             function_ref<tir::Indices(Index, Index)> locate) {
+  // Two registers of `f32` at a time interleave their long chains of
+  // arithmetic.
+  int64_t together = machine.sumsInHalf ? 1 : 2;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    // Two registers at a time interleave their long chains of arithmetic.
-    for (int64_t vector = 0; vector < panel.vectors; vector += 2) {
+    for (int64_t vector = 0; vector < panel.vectors; vector += together) {
       int64_t column = vector * machine.lanes;
       Value sum = sums[row * panel.vectors + vector];
-      if (vector + 1 < panel.vectors)
+      if (together == 2 && vector + 1 < panel.vectors)
         sum = e.emit<vector::ShuffleOp>(
             sum, sums[row * panel.vectors + vector + 1],
             llvm::to_vector(llvm::seq(2 * machine.lanes)));

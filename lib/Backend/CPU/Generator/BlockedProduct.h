@@ -49,8 +49,8 @@ protected:
   /// How many rows a block should have; the default suits a left operand that
   /// is read as it lies.
   virtual tir::Index chooseBlockRows();
-  /// The floats that `prepare` and `multiply` need for a block of up to `rows`.
-  /// If there are none, nothing is prepared.
+  /// The floats, of the sums' type, that `prepare` and `multiply` need for a
+  /// block of up to `rows`. If there are none, nothing is prepared.
   virtual tir::Index getScratchSize(tir::Index rows) = 0;
   virtual void prepare(const RowBlock &block) = 0;
   virtual void multiply(const RowBlock &block, const Panel &panel) = 0;
@@ -82,6 +82,7 @@ protected:
 
   tir::Emitter &e;
   const Machine &machine;
+  mlir::Type sumType;
   PackedShape shape;
   mlir::Value packed;
   tir::Index batch;

@@ -19,7 +19,9 @@ namespace {
 class DepthwiseConv {
 public:
   DepthwiseConv(tir::ConvOp op, const Machine &machine)
-      : e(op), op(op), machine(machine), channels(op.getGroupsAttr().getInt()),
+      : e(op), op(op), machine(machine),
+        sumType(machine.getSumType(op.getContext())),
+        channels(op.getGroupsAttr().getInt()),
         window(op.getWindow().begin(), op.getWindow().end()),
         taps(op.getWindow().back()), stride(op.getStrides().back()),
         dilation(op.getDilations().back()), pad(e.index(op.getPads().back())),
@@ -81,7 +83,7 @@ private:
 
   void emitTile(Index x, int64_t length, bool overhangs) {
     auto emitVector = [&](Index channel, int64_t lanes) {
-      Values zeros(length, e.number(VectorType::get(lanes, e.getF32Type()), 0));
+      Values zeros(length, e.number(VectorType::get(lanes, sumType), 0));
       Values sums =
           addTaps({line.front()}, 0, zeros, {x, channel, lanes, overhangs});
       for (int64_t pixel = 0; pixel < length; ++pixel) {
@@ -142,16 +144,18 @@ private:
       Value input = e.choose(
           isInside, type,
           [&] {
-            return tir::Widener(e, run.lanes)
-                .call(op.getLhs(), position, position.size() - 1);
+            Value wide = tir::Widener(e, run.lanes)
+                             .call(op.getLhs(), position, position.size() - 1);
+            return e.convertFloat(wide, sumType);
           },
           [&] { return e.number(type, 0); });
       for (auto [pixel, tap] : pairs) {
-        if (!weights[tap])
-          weights[tap] = loadVector(e, op.getPacked(),
-                                    run.channel * product(window) +
-                                        (tapRow * taps + tap) * machine.lanes,
-                                    run.lanes);
+        if (!weights[tap]) {
+          Index offset = run.channel * product(window) +
+                         (tapRow * taps + tap) * machine.lanes;
+          weights[tap] = e.convertFloat(
+              loadVector(e, op.getPacked(), offset, run.lanes), sumType);
+        }
         sums[pixel] = e.emit<vector::FMAOp>(input, weights[tap], sums[pixel]);
       }
     }
@@ -161,6 +165,7 @@ private:
   tir::Emitter e;
   tir::ConvOp op;
   const Machine &machine;
+  Type sumType;
   int64_t channels;
   Indices window;
   /// These are along the last axis.

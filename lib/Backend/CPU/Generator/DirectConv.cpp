@@ -83,11 +83,11 @@ private:
       };
       auto read = [&](Index channel) {
         source.push_back(firstChannel + channel);
-        return e.convertFloat(e.call(op.getLhs(), source), e.getF32Type());
+        return e.convertFloat(e.call(op.getLhs(), source), sumType);
       };
       e.when(
           isInside, [&] { fill(read); },
-          [&] { fill([&](Index) { return e.number(e.getF32Type(), 0); }); });
+          [&] { fill([&](Index) { return e.number(sumType, 0); }); });
     });
   }
 

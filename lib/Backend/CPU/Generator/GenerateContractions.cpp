@@ -22,18 +22,19 @@ static LogicalResult generate(Operation *op, const Machine &machine) {
     generateAttention(attention, machine);
     return success();
   }
-  FailureOr<Packing> packing = Packing::of(op, machine);
+  FailureOr<Packing> packing = Packing::of(op);
   if (failed(packing))
     return failure();
+  Machine fitted = packing->fit(machine, op);
   auto conv = dyn_cast<tir::ConvOp>(op);
   if (!conv)
-    generateMatmul(cast<tir::MatmulOp>(op), machine, *packing);
+    generateMatmul(cast<tir::MatmulOp>(op), fitted, *packing);
   else if (isDepthwise(conv))
-    generateDepthwiseConv(conv, machine);
+    generateDepthwiseConv(conv, fitted);
   else if (packing->winograd)
-    generateWinogradConv(conv, machine, *packing);
+    generateWinogradConv(conv, fitted, *packing);
   else
-    generateDirectConv(conv, machine, *packing);
+    generateDirectConv(conv, fitted, *packing);
   return success();
 }
 

@@ -7,9 +7,13 @@ namespace rabbet::cpu {
 
 /// What the generator knows of a processor.
 struct Machine {
-  /// Of `f32`, in a vector register.
+  /// Of the sums' type, in a vector register.
   int64_t lanes;
   int64_t registers;
+
+  bool hasHalfArithmetic = false;
+  /// Sums are `f16`, not `f32`. Only `forProduct` sets it.
+  bool sumsInHalf = false;
 
   /// Recent x86 and Arm cores alike start two vector multiply-adds and two
   /// loads a cycle, and finish a multiply-add in four.
@@ -29,6 +33,10 @@ struct Machine {
   /// to spare.
   int64_t maxTileRows = 8;
 
+  /// Whether a tile takes several steps between tests of its loop's end. For
+  /// NEON and SSE, LLVM would mix those steps and spill.
+  bool unrollsTiles = true;
+
   /// Work for one task: long enough that taking it costs under 1%, and short
   /// enough that threads end together.
   int64_t taskCycles = 16'000;
@@ -36,10 +44,20 @@ struct Machine {
   /// Stands in for a size that is known only at run time.
   int64_t nominalSize = 64;
 
+  /// The machine as a `tir.matmul` or `tir.conv` uses it: with twice the lanes
+  /// if that multiplies and sums in `f16`.
+  Machine forProduct(mlir::Operation *product) const;
+
+  mlir::Type getSumType(mlir::MLIRContext *context) const;
+  int64_t getSumBytes() const { return sumsInHalf ? 2 : 4; }
+
   double getMultiplyAddsPerCycle() const {
     return fmasPerCycle * static_cast<double>(lanes);
   }
 };
+
+/// Whether a `tir.matmul` or `tir.conv` may sum in `f16`.
+bool allowsHalfSums(mlir::Operation *product);
 
 /// The machine of the target of `op`; emits an error if there is none.
 mlir::FailureOr<Machine> describeMachine(mlir::Operation *op);

@@ -20,14 +20,14 @@ static bool advancesWith(Value offset, Value step,
          advancesWith(isLeft ? sum.getLhs() : sum.getRhs(), step, varying);
 }
 
-/// Whether `lhs` gives `f32` rows as they lie in memory.
-static bool readsRowsInPlace(Region &lhs) {
+/// Whether `lhs` gives rows of `type` as they lie in memory.
+static bool readsRowsInPlace(Region &lhs, Type type) {
   auto load = lhs.front()
                   .getTerminator()
                   ->getOperand(0)
                   .getDefiningOp<memref::LoadOp>();
   Value step = lhs.getArguments().back();
-  return load && load.getType().isF32() && load.getIndices().size() == 1 &&
+  return load && load.getType() == type && load.getIndices().size() == 1 &&
          advancesWith(load.getIndices()[0], step,
                       tir::findDependents(lhs.front(), step));
 }
@@ -44,14 +44,14 @@ public:
 
 private:
   Index getScratchSize(Index rows) override {
-    return readsRowsInPlace(op.getLhs()) ? 0 : rows * depth;
+    return readsRowsInPlace(op.getLhs(), sumType) ? 0 : rows * depth;
   }
 
   void prepare(const RowBlock &block) override {
     e.parallel({block.endRow - block.firstRow, depth}, [&](ArrayRef<Index> at) {
       Value element =
           e.call(op.getLhs(), {block.batch, block.firstRow + at[0], at[1]});
-      e.store(e.convertFloat(element, e.getF32Type()), block.scratch,
+      e.store(e.convertFloat(element, sumType), block.scratch,
               at[0] * depth + at[1]);
     });
   }

@@ -124,7 +124,7 @@ struct PackWeights : rabbet::cpu::impl::PackWeightsBase<PackWeights> {
     std::vector<Site> sites;
     for (tir::ProductSite &site : tir::findUnpackedProducts(module))
       if (!isDeviceKernel(site.kernel))
-        sites.push_back({site, {choosePanel(site.product, *machine)}});
+        sites.push_back({site, {}});
 
     SmallVector<WinogradCandidate> candidates;
     for (Site &site : sites) {
@@ -135,8 +135,17 @@ struct PackWeights : rabbet::cpu::impl::PackWeightsBase<PackWeights> {
             {conv, std::ssize(site.calls), &site.packing.winograd});
     }
     chooseWinogradTiles(candidates, *machine, weightBytes);
-    for (Site &site : sites)
+    for (Site &site : sites) {
+      site.packing.panel = choosePanel(
+          site.product,
+          site.packing.winograd ? *machine : machine->forProduct(site.product));
       pack(site, symbols);
+    }
+    if (!machine->hasHalfArithmetic &&
+        std::ranges::any_of(sites, allowsHalfSums, &Site::product))
+      emitWarning(UnknownLoc::get(&getContext()),
+                  "this CPU accumulates in float32, wider than the float16 "
+                  "that was asked for");
   }
 };
 } // namespace

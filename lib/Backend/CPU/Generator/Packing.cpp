@@ -2,6 +2,8 @@
 
 #include "Winograd.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace rabbet;
 using namespace rabbet::cpu;
@@ -15,7 +17,7 @@ DictionaryAttr Packing::getAttr(MLIRContext *context) const {
   return entries.getDictionary(context);
 }
 
-FailureOr<Packing> Packing::of(Operation *op, const Machine &machine) {
+FailureOr<Packing> Packing::of(Operation *op) {
   auto entries = op->getAttrOfType<DictionaryAttr>("packing");
   if (!entries)
     return op->emitOpError("must go through tir-cpu-pack-weights first");
@@ -25,8 +27,9 @@ FailureOr<Packing> Packing::of(Operation *op, const Machine &machine) {
   };
   Packing packing{get("panel"), get("winograd")};
   auto conv = dyn_cast<tir::ConvOp>(op);
-  int64_t widest = machine.lanes * (conv && isDepthwise(conv) ? 1 : 4);
-  bool fitsTiles = packing.panel > 0 && packing.panel % machine.lanes == 0 &&
+  // From one of NEON's vectors to four of AVX-512's.
+  constexpr int64_t narrowest = 4, widest = 64;
+  bool fitsTiles = packing.panel > 0 && packing.panel % narrowest == 0 &&
                    packing.panel <= widest;
   bool fitsWinograd = packing.winograd == 0 ||
                       (conv && canUseWinograd(conv) &&
@@ -34,6 +37,14 @@ FailureOr<Packing> Packing::of(Operation *op, const Machine &machine) {
   if (!fitsTiles || !fitsWinograd)
     return op->emitOpError("was packed for another target: ") << entries;
   return packing;
+}
+
+Machine Packing::fit(const Machine &machine, Operation *op) const {
+  Machine fitted = winograd ? machine : machine.forProduct(op);
+  auto conv = dyn_cast<tir::ConvOp>(op);
+  fitted.lanes =
+      conv && isDepthwise(conv) ? panel : std::gcd(fitted.lanes, panel);
+  return fitted;
 }
 
 PackedShape PackedShape::of(tir::Emitter &e, Operation *op, Packing packing) {

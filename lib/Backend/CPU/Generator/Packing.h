@@ -17,9 +17,12 @@ struct Packing {
   int64_t winograd = 0;
 
   mlir::DictionaryAttr getAttr(mlir::MLIRContext *context) const;
-  /// Emits an error unless `op` was packed in a way that suits `machine`.
-  static mlir::FailureOr<Packing> of(mlir::Operation *op,
-                                     const Machine &machine);
+  /// Emits an error unless `op` was packed for a CPU.
+  static mlir::FailureOr<Packing> of(mlir::Operation *op);
+
+  /// `machine`, with vectors that fit the panels of `op`. A product of weights
+  /// is packed for the target, but runs on the machine that compiles.
+  Machine fit(const Machine &machine, mlir::Operation *op) const;
 };
 
 struct PackedShape : tir::PanelShape {

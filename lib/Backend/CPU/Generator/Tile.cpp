@@ -106,12 +106,13 @@ static int64_t chooseUnrolling(Index depth) {
 Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
                            Index depth, const TileOperands &operands) {
   int64_t columns = std::ssize(sums) / rows;
+  Type type = cast<VectorType>(sums.front().getType()).getElementType();
   auto addProduct = [&](MutableArrayRef<Value> tile, Index k) {
     Values right;
     for (int64_t column = 0; column < columns; ++column)
-      right.push_back(operands.vector(column, k));
+      right.push_back(e.convertFloat(operands.vector(column, k), type));
     for (int64_t row = 0; row < rows; ++row) {
-      Value scalar = e.convertFloat(operands.scalar(row, k), e.getF32Type());
+      Value scalar = e.convertFloat(operands.scalar(row, k), type);
       Value left = e.emit<vector::BroadcastOp>(right.front().getType(), scalar);
       for (auto [sum, factor] :
            llvm::zip(tile.drop_front(row * columns), right))
@@ -129,7 +130,7 @@ Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
     });
   };
   if (rows > 1) {
-    int64_t steps = chooseUnrolling(depth);
+    int64_t steps = operands.unrolls ? chooseUnrolling(depth) : 1;
     Index whole = depth / steps * steps;
     return run(run(sums, 0, whole, steps), whole, depth, 1);
   }
@@ -155,8 +156,8 @@ Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
 }
 
 Values cpu::getZeroSums(Emitter &e, const Machine &machine, int64_t count) {
-  return Values(count,
-                e.number(VectorType::get(machine.lanes, e.getF32Type()), 0));
+  Type type = machine.getSumType(e.getContext());
+  return Values(count, e.number(VectorType::get(machine.lanes, type), 0));
 }
 
 Value cpu::loadVector(Emitter &e, Value buffer, Index offset, int64_t width) {
@@ -173,6 +174,7 @@ void cpu::storeVector(Emitter &e, Value vector, Value buffer, Index offset) {
 void cpu::finishVector(Emitter &e, Region &epilogue, ArrayRef<Index> position,
                        Value sum, Index count) {
   int64_t lanes = cast<VectorType>(sum.getType()).getNumElements();
+  sum = e.convertFloat(sum, e.getF32Type());
   auto finish = [&](int64_t width, Value mask) {
     tir::Widener(e, width, mask)
         .call(epilogue, position, position.size() - 1, sum);
@@ -189,8 +191,14 @@ void cpu::finishVector(Emitter &e, Region &epilogue, ArrayRef<Index> position,
 
 void cpu::emitTasks(Emitter &e, Index count, Index floats,
                     function_ref<void(const Task &)> body) {
-  Index bytes =
-      floats == 0 ? 0 : floats * sizeof(float) + abi::scratchHeaderBytes;
+  emitTasks(e, count, floats, e.getF32Type(), body);
+}
+
+void cpu::emitTasks(Emitter &e, Index count, Index floats, Type floatType,
+                    function_ref<void(const Task &)> body) {
+  Index bytes = floats == 0 ? 0
+                            : floats * (floatType.getIntOrFloatBitWidth() / 8) +
+                                  abi::scratchHeaderBytes;
   auto tasks = e.emit<tir::TasksOp>(e.value(count), e.value(bytes));
   OpBuilder::InsertionGuard guard(e);
   e.setInsertionPointToStart(tasks.getBody());
@@ -201,7 +209,7 @@ void cpu::emitTasks(Emitter &e, Index count, Index floats,
   };
   if (floats != 0) {
     task.note = view(e.getI64Type(), 0, 1);
-    task.scratch = view(e.getF32Type(), abi::scratchHeaderBytes, floats);
+    task.scratch = view(floatType, abi::scratchHeaderBytes, floats);
   }
   body(task);
 }

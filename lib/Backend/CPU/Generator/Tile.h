@@ -54,9 +54,11 @@ struct TileOperands {
   llvm::function_ref<mlir::Value(int64_t column, tir::Index k)> vector;
   /// Called once for each few steps, with the first and their number.
   llvm::function_ref<void(tir::Index k, int64_t steps)> prefetch = nullptr;
+  bool unrolls = true;
 };
 
 /// Adds `depth` outer products to `sums`: `rows` rows of vectors, row by row.
+/// The operands are converted to the sums' type.
 tir::Values accumulateTile(tir::Emitter &e, mlir::ValueRange sums, int64_t rows,
                            tir::Index depth, const TileOperands &operands);
 
@@ -82,6 +84,9 @@ struct Task {
   mlir::Value note;
 };
 void emitTasks(tir::Emitter &e, tir::Index count, tir::Index floats,
+               llvm::function_ref<void(const Task &)> body);
+void emitTasks(tir::Emitter &e, tir::Index count, tir::Index floats,
+               mlir::Type floatType,
                llvm::function_ref<void(const Task &)> body);
 
 } // namespace rabbet::cpu

@@ -24,7 +24,9 @@ struct Cost {
 } // namespace
 
 static Cost estimate(const WinogradCandidate &candidate, int64_t tile,
-                     const Machine &machine) {
+                     const Machine &target) {
+  // Winograd's sums and weights are `f32`, whatever the direct ones are.
+  Machine machine = tile ? target : target.forProduct(candidate.conv);
   // For each vector at each position, over both dimensions, as measured.
   constexpr double transformCycles = 4;
   tir::ConvOp conv = candidate.conv;
@@ -42,8 +44,10 @@ static Cost estimate(const WinogradCandidate &candidate, int64_t tile,
                    static_cast<double>(conv.getChannels() * machine.lanes) *
                    getVectors(conv.getFilters());
   double bytes = weights * sizeof(float);
-  double cycles = std::max(pieces * weights / machine.getMultiplyAddsPerCycle(),
-                           bytes / machine.memoryBytesPerCycle);
+  double cycles =
+      std::max(pieces * weights / machine.getMultiplyAddsPerCycle(),
+               weights * static_cast<double>(machine.getSumBytes()) /
+                   machine.memoryBytesPerCycle);
   if (tile)
     cycles = 1.1 * cycles + pieces * positions * transformCycles *
                                 (getVectors(conv.getChannels()) +
