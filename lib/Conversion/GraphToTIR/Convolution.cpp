@@ -113,6 +113,7 @@ static void emitConv(KernelBuilder &k, ConvOp op) {
       op.getStrides(), op.getDilations(), op.getGroups(), kernel[1].getOffset(),
       kernel[0].getOffset() / op.getGroups(), Value(), nullptr,
       op.getAccumulationAttr());
+  conv.setExact(op.getExact());
   size_t rank = kernel.size();
   emitOperandRegion(k, conv.getLhs(), rank, op.getInput(),
                     [&](Position at) { return input.toStored(at); });

@@ -8,23 +8,37 @@ rabbet_compiler_sources(
   Import.cpp
   ModelFile.cpp
   ModelScan.cpp
+  NarrowTypes.cpp
   Node.cpp
   NodeOrder.cpp
   OpTable.cpp
   Ops/Activation.cpp
+  Ops/Attention.cpp
   Ops/Bits.cpp
   Ops/Contraction.cpp
   Ops/ControlFlow.cpp
   Ops/Convolution.cpp
   Ops/Einsum.cpp
   Ops/Elementwise.cpp
+  Ops/ExactSums.cpp
   Ops/Formulas.cpp
+  Ops/FusedAttention.cpp
+  Ops/FusedLayers.cpp
+  Ops/Gates.cpp
+  Ops/GroupQueryAttention.cpp
+  Ops/Heads.cpp
+  Ops/LinearAttention.cpp
   Ops/Loss.cpp
   Ops/Movement.cpp
   Ops/Ngrams.cpp
   Ops/Normalization.cpp
+  Ops/Operands.cpp
+  Ops/PackedWeights.cpp
   Ops/Positional.cpp
+  Ops/Quantization.cpp
+  Ops/QuantizedOps.cpp
   Ops/Random.cpp
+  Ops/Recurrent.cpp
   Ops/Reduction.cpp
   Ops/Regions.cpp
   Ops/Reshape.cpp
@@ -32,6 +46,7 @@ rabbet_compiler_sources(
   Ops/Sampling.cpp
   Ops/Scatter.cpp
   Ops/Selection.cpp
+  Ops/Sequence.cpp
   Ops/Signal.cpp
   Ops/Source.cpp
   Ops/Suppression.cpp

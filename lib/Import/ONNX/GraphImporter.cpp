@@ -65,10 +65,13 @@ ModelImporter::ModelImporter(const proto::ModelProto &model, int64_t opset,
       }) {}
 
 ElementsAttr ModelImporter::read(proto::TensorProto &tensor,
-                                 EmitError emitError) {
+                                 EmitError emitError,
+                                 const NarrowType *narrow) {
   auto [entry, isNew] = tensorsRead.try_emplace(&tensor);
   if (isNew)
-    entry->second = tensors.take(tensor, emitError);
+    entry->second =
+        narrow ? takeNarrow(builder, tensors, tensor, *narrow, emitError)
+               : tensors.take(tensor, emitError);
   return entry->second;
 }
 
@@ -88,9 +91,12 @@ NamedValue GraphImporter::lookUp(StringRef name) {
       continue;
     // The constant stands in this graph's block, so only this graph keeps it.
     Emitter emit(shared.builder, shared.builder.getUnknownLoc());
-    define(name, emit.constant(shared.read(*initializer, [&] {
+    auto emitError = [&] {
       return emit.error() << "initializer '" << name << "': ";
-    })));
+    };
+    const NarrowType *narrow = findNarrowType(initializer->data_type());
+    Value tensor = emit.constant(shared.read(*initializer, emitError, narrow));
+    define(name, narrow ? markNarrow(tensor, *narrow) : tensor);
     return values.at(name);
   }
   llvm_unreachable("orderNodes refuses a name that nothing defines");
@@ -122,8 +128,13 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
   Location location = getLocation(source, shared.builder.getContext());
   Node node(source, *this, location, inputs, neededNames);
   Emitter emit(shared.builder, location);
-  if (failed(findOpImporter(getQualifiedOp(source))->run(node, emit)) ||
-      shared.sawError())
+  std::string opType = getQualifiedOp(source);
+  for (auto [index, input] : llvm::enumerate(node.getInputs()))
+    if (const NarrowType *narrow = getNarrowType(input);
+        narrow && !takesNarrowTypes(opType))
+      return emit.error() << node.quoteInput(index) << " is " << narrow->name
+                          << ", which only quantisation ops can read";
+  if (failed(findOpImporter(opType)->run(node, emit)) || shared.sawError())
     return failure();
 
   for (auto [index, name] : llvm::enumerate(source.output())) {
@@ -135,7 +146,7 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
                           << "') is not supported";
     if (output.tensor && node.hasReadData())
       output.tensor = abbreviateSizes(node, emit, output.tensor);
-    if (output.tensor)
+    if (output.tensor && !getNarrowType(output.tensor))
       output.tensor = foldSizeArithmetic(shared.builder, output.tensor);
     values[name] = std::move(output);
   }
@@ -154,7 +165,12 @@ GraphImporter::importNodes(const NodeOrder &order) {
       emitError(shared.builder.getUnknownLoc())
           << "output '" << output.name()
           << "' is a sequence, but a graph can give only tensors";
-    if (!value.tensor)
+    const NarrowType *narrow = getNarrowType(value.tensor);
+    if (narrow)
+      emitError(shared.builder.getUnknownLoc())
+          << "output '" << output.name() << "': the element type "
+          << narrow->name << " is not supported, unless it is dequantised";
+    if (!value.tensor || narrow)
       return std::nullopt;
     outputs.push_back(value.tensor);
   }

@@ -3,6 +3,7 @@
 #ifndef RABBET_IMPORT_ONNX_GRAPHIMPORTER_H
 #define RABBET_IMPORT_ONNX_GRAPHIMPORTER_H
 
+#include "NarrowTypes.h"
 #include "Node.h"
 #include "NodeOrder.h"
 #include "Symbols.h"
@@ -30,8 +31,10 @@ public:
   /// meets an error may go on with a default, and is stopped after its node.
   bool sawError() const { return hasFailed; }
 
-  /// Reads each tensor once, however often the body of a loop is built.
-  mlir::ElementsAttr read(proto::TensorProto &tensor, EmitError emitError);
+  /// Reads each tensor once, however often the body of a loop is built. One
+  /// of a `narrow` type is refused unless that is given.
+  mlir::ElementsAttr read(proto::TensorProto &tensor, EmitError emitError,
+                          const NarrowType *narrow = nullptr);
 
   const proto::ModelProto &model;
   const int64_t opset;

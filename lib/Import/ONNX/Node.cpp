@@ -92,6 +92,12 @@ AttributeProto *Node::findAttribute(StringRef name, int type) {
   return nullptr;
 }
 
+bool Node::hasAttribute(StringRef name) const {
+  return llvm::any_of(node.attribute(), [&](const AttributeProto &attribute) {
+    return attribute.name() == name;
+  });
+}
+
 std::optional<int64_t> Node::getInt(StringRef name) {
   if (AttributeProto *attribute = findAttribute(name, AttributeProto::INT))
     return attribute->i();

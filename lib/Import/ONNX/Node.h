@@ -69,6 +69,7 @@ public:
   void setOutput(size_t index, mlir::Value value);
   void setSequence(size_t index, llvm::ArrayRef<mlir::Value> tensors);
 
+  bool hasAttribute(llvm::StringRef name) const;
   std::optional<int64_t> getInt(llvm::StringRef name);
   std::optional<float> getFloat(llvm::StringRef name);
   std::optional<Integers> getInts(llvm::StringRef name);

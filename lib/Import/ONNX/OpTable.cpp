@@ -5,19 +5,40 @@ using namespace mlir;
 namespace rabbet::onnx {
 
 const OpImporter *findOpImporter(StringRef opType) {
-  for (ArrayRef<OpImporter> family :
-       {getActivationOps(),    getBitsOps(),
-        getContractionOps(),   getControlFlowOps(),
-        getConvolutionOps(),   getEinsumOps(),
-        getElementwiseOps(),   getLossOps(),
-        getMovementOps(),      getNgramsOps(),
-        getNormalizationOps(), getPositionalOps(),
-        getRandomOps(),        getReductionOps(),
-        getRegionsOps(),       getReshapeOps(),
-        getResizeOps(),        getSamplingOps(),
-        getScatterOps(),       getSelectionOps(),
-        getSignalOps(),        getSourceOps(),
-        getSuppressionOps(),   getTransposedConvolutionOps()})
+  for (ArrayRef<OpImporter> family : {getActivationOps(),
+                                      getAttentionOps(),
+                                      getBitsOps(),
+                                      getContractionOps(),
+                                      getControlFlowOps(),
+                                      getConvolutionOps(),
+                                      getEinsumOps(),
+                                      getElementwiseOps(),
+                                      getFusedAttentionOps(),
+                                      getFusedLayerOps(),
+                                      getGroupQueryAttentionOps(),
+                                      getLinearAttentionOps(),
+                                      getLossOps(),
+                                      getMovementOps(),
+                                      getNgramsOps(),
+                                      getNormalizationOps(),
+                                      getPackedWeightOps(),
+                                      getPositionalOps(),
+                                      getQuantizationOps(),
+                                      getQuantizedOps(),
+                                      getRandomOps(),
+                                      getRecurrentOps(),
+                                      getReductionOps(),
+                                      getRegionsOps(),
+                                      getReshapeOps(),
+                                      getResizeOps(),
+                                      getSamplingOps(),
+                                      getScatterOps(),
+                                      getSelectionOps(),
+                                      getSequenceOps(),
+                                      getSignalOps(),
+                                      getSourceOps(),
+                                      getSuppressionOps(),
+                                      getTransposedConvolutionOps()})
     for (const OpImporter &importer : family)
       if (importer.opType == opType)
         return &importer;

@@ -84,8 +84,11 @@ class Cases:
         options = {"outputs": outputs, "opset": self.opset, "shapes": self.shapes}
         return make_model(body, self.inputs, self.weights, **options), outputs
 
-    def check(self, tolerance=TOLERANCE, *, oracle=reference, flags=()):
-        """Compiles and runs all cases, and names each one that is wrong."""
+    def check(self, tolerance=TOLERANCE, *, oracle=reference, flags=(), slack=0):
+        """Compiles and runs all cases, and names each one that is wrong.
+
+        Small integers may differ by `slack`.
+        """
         expected = dict(self.expected)
         if unknown := [node for node in self.nodes if node[0][0] not in expected]:
             model, outputs = self._model(unknown)
@@ -94,6 +97,8 @@ class Cases:
         wrong = []
         for name, got in zip(outputs, compile_model(model, *flags).run(self.inputs), strict=True):
             wanted = expected[name]
+            if slack and (got.shape, got.dtype) == (wanted.shape, wanted.dtype):
+                got = np.where(abs(got.astype(int) - wanted) <= slack, wanted, got)
             found = error([got], [wanted])
             if found > tolerance or (got.dtype.kind in "biu" and not np.array_equal(got, wanted)):
                 wrong.append(f"{name} = {self.titles[name]} errs by {found:.3g}")

@@ -13,7 +13,7 @@ bool cpu::canUseWinograd(tir::ConvOp conv) {
   ArrayRef<int64_t> ones(one);
   return conv.getWindow() == ArrayRef<int64_t>{3, 3} &&
          conv.getStrides() == ones && conv.getDilations() == ones &&
-         conv.getGroups() == 1 && !isDepthwise(conv);
+         conv.getGroups() == 1 && !isDepthwise(conv) && !conv.getExact();
 }
 
 namespace {

@@ -127,6 +127,10 @@ Bounds ConstantBounds::compute(Operation *op) const {
 
 void ConstantBounds::add(Operation *op) {
   Bounds bounds = compute(op);
+  // Whatever computes an integer, its type bounds it.
+  if (Type type = getElementTypeOrSelf(op->getResult(0));
+      type.isInteger() && std::isinf(bounds.getMagnitude()))
+    bounds = getBoundsOfType(type);
   known[op->getResult(0)] = bounds;
 }
 

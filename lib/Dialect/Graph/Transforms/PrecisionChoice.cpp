@@ -146,6 +146,8 @@ private:
   }
 
   std::optional<PrecisionChoice> findExemption(Operation *op) const {
+    if (auto sum = dyn_cast<ContractionOpInterface>(op); sum && sum.getExact())
+      return wide("it sums whole numbers, which must stay exact");
     for (const Selector &selector : request.keep)
       if (selector.matches(op))
         return wide("kept wide by '" + selector.getText() + "'");

@@ -116,7 +116,11 @@ static Value importCastLike(Node &node, Emitter &emit) {
   return emit.castLike(node.input(0), node.input(1));
 }
 
-static Value importIdentity(Node &node, Emitter &) { return node.input(0); }
+static Value importIdentity(Node &node, Emitter &) {
+  if (const Sequence *sequence = node.sequence(0))
+    node.setSequence(0, *sequence);
+  return node.input(0);
+}
 
 static Value importDropout(Node &node, Emitter &emit) {
   node.ignore({"ratio", "seed"});
@@ -160,7 +164,8 @@ ArrayRef<OpImporter> getElementwiseOps() {
       {"Floor", 1, 1, Takes::Floats, importUnary<FloorOp>},
       {"Greater", 2, 2, Takes::Numbers, importCompare<Greater>},
       {"GreaterOrEqual", 2, 2, Takes::Numbers, importCompare<GreaterEqual>},
-      {"Identity", 1, 1, Takes::Anything, importIdentity},
+      {"Identity", 1, 1, Takes::Anything, importIdentity,
+       /*takesSequences=*/true},
       {"IsInf", 1, 1, Takes::Floats, importIsInf},
       {"IsNaN", 1, 1, Takes::Floats, importIsNaN},
       {"Less", 2, 2, Takes::Numbers, importCompare<Less>},

@@ -94,3 +94,10 @@ func.func @other_types_are_left_alone(%d: tensor<4x4xf64>, %i: tensor<4x4xi32>)
   %b = graph.matmul %i, %i : tensor<4x4xi32>, tensor<4x4xi32> -> tensor<4x4xi32>
   return %a, %b : tensor<4x4xf64>, tensor<4x4xi32>
 }
+
+// CHECK-LABEL: func @exact_sums_stay_wide
+// CHECK-NEXT:    graph.matmul %arg0, %arg0 {exact} : tensor<4x4xf32>
+func.func @exact_sums_stay_wide(%x: !t) -> !t {
+  %a = graph.matmul %x, %x {exact} : !t, !t -> !t
+  return %a : !t
+}

@@ -1,0 +1,194 @@
+#include "Heads.h"
+
+using namespace mlir;
+using namespace rabbet::graph;
+
+namespace rabbet::onnx {
+
+Value splitHeads(Emitter &emit, Value x, int64_t heads) {
+  if (!x)
+    return {};
+  Shape shape = getShape(x);
+  if (shape.size() != 3 || shape[2].getConstant().value_or(0) % heads != 0)
+    return emit.refuse("a tensor of shape " + toString(shape) +
+                       " does not split into " + Twine(heads) + " heads");
+  x = emit.reshape(x, {shape[0], shape[1], heads, shape[2].floorDiv(heads)});
+  return moveAxis(emit, x, 2, 1);
+}
+
+Value mergeHeads(Emitter &emit, Value heads) {
+  if (!heads)
+    return {};
+  Shape shape = getShape(heads);
+  return emit.reshape(moveAxis(emit, heads, 1, 2),
+                      {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+Value repeatHeads(Emitter &emit, Value x, const Size &count, size_t axis) {
+  if (!x || getShape(x)[axis] == count)
+    return x;
+  Shape shape = getShape(x), groups = shape;
+  Size repeats = count.floorDiv(shape[axis]);
+  if ((repeats * shape[axis] - count).getConstant().value_or(0) != 0)
+    return emit.refuse(count.str() + " heads cannot share " +
+                       shape[axis].str() + " heads evenly");
+  groups.insert(groups.begin() + axis + 1, 1);
+  x = emit.reshape(x, groups);
+  groups[axis + 1] = repeats;
+  shape[axis] = count;
+  return emit.reshape(emit.broadcast(x, groups), shape);
+}
+
+Value extendCache(Node &node, Emitter &emit, size_t index, Value heads) {
+  if (!heads || !node.input(index))
+    return heads;
+  std::optional<Shape> past =
+      getShapeOf(node, emit, index, {"batch", "heads", "length", "depth"});
+  if (!past)
+    return {};
+  Shape shape = getShape(heads);
+  shape[2] = (*past)[2];
+  return concat(emit, {getInputOfShape(node, emit, index, shape), heads}, 2);
+}
+
+Value takeRows(Emitter &emit, Value x, Value rows, size_t axis) {
+  if (!x || !rows)
+    return {};
+  Shape shape = getShape(x);
+  Value none = sizeAs(emit, shape[axis], getElementType(rows));
+  rows = emit.select(emit.compare(Comparison::Less, rows, 0), none,
+                     emit.min(rows, none));
+  if (!rows)
+    return {};
+  shape.truncate(axis);
+  shape.push_back(getShape(rows).back());
+  rows = emit.broadcast(rows, shape);
+  shape.push_back(1);
+  return emit.build<GatherNDOp>(padWithZeros(emit, x, axis, 0, 1),
+                                emit.reshape(rows, shape), axis);
+}
+
+Value rotate(Emitter &emit, Value heads, Value cosines, Value sines,
+             bool interleaved) {
+  if (!heads || !cosines || !sines)
+    return {};
+  Shape shape = getShape(heads), angles = getShape(cosines);
+  Size pairs = angles[2];
+  if ((shape[3] + 1).isAtMost(pairs * 2))
+    return emit.refuse("heads of depth " + shape[3].str() +
+                       " are too small for " + pairs.str() + " angles");
+  Shape half{shape[0], shape[1], shape[2], pairs};
+  auto spread = [&](Value table) {
+    table = emit.reshape(emit.widen(table), {angles[0], 1, angles[1], pairs});
+    return emit.conform(table, half);
+  };
+  Value cosine = spread(cosines), sine = spread(sines), x = emit.widen(heads);
+  int64_t step = interleaved ? 2 : 1;
+  Value first = emit.slice(x, 3, 0, pairs, step);
+  Value second = emit.slice(x, 3, interleaved ? Size(1) : pairs, pairs, step);
+  Value real = emit.mul(cosine, first), imaginary = emit.mul(sine, first);
+  SmallVector<Value> parts{emit.sub(real, emit.mul(sine, second)),
+                           emit.add(imaginary, emit.mul(cosine, second))};
+  if (interleaved) {
+    half.push_back(1);
+    for (Value &part : parts)
+      part = emit.reshape(part, half);
+    parts = {emit.reshape(concat(emit, parts, 4),
+                          {shape[0], shape[1], shape[2], pairs * 2})};
+  }
+  if (pairs * 2 != shape[3])
+    parts.push_back(emit.slice(x, 3, pairs * 2, shape[3] - pairs * 2));
+  return emit.castLike(concat(emit, parts, 3), heads);
+}
+
+/// What is added to the scores; null if nothing is.
+static Value buildMask(Emitter &emit, const Attention &attention,
+                       ArrayRef<Size> scores, Type type) {
+  Value mask;
+  for (Value bias : attention.biases)
+    mask = addBias(emit, emit.conform(emit.cast(bias, type), scores), mask);
+  for (Value condition : attention.conditions)
+    mask = emit.select(emit.conform(condition, scores),
+                       mask ? mask : emit.scalar(type, 0), -INFINITY);
+  return emit.raiseRank(mask, scores.size());
+}
+
+/// Makes the keys and values fit the queries, head for head.
+static bool matchHeads(Emitter &emit, Attention &attention) {
+  if (!attention.query || !attention.key || !attention.value)
+    return false;
+  Shape query = getShape(attention.query);
+  for (Value *heads : {&attention.key, &attention.value}) {
+    Shape shape = getShape(*heads);
+    shape[0] = query[0];
+    *heads = repeatHeads(emit, emit.broadcast(*heads, shape), query[1]);
+  }
+  return attention.key && attention.value;
+}
+
+static Value getScale(Emitter &emit, const Attention &attention, Type type) {
+  if (attention.scale)
+    return emit.scalar(type, *attention.scale);
+  Value depth = sizeAs(emit, getShape(attention.query)[3], type);
+  return emit.div(1, emit.unary<SqrtOp>(depth));
+}
+
+static Value takeSoftmax(Emitter &emit, Value scores, Value sinks) {
+  if (!scores || !sinks)
+    return emit.build<SoftmaxOp>(scores, 3, /*log=*/false);
+  Shape shape = getShape(scores);
+  Size keys = std::exchange(shape[3], 1);
+  sinks =
+      emit.broadcast(layAlong(emit, emit.castLike(sinks, scores), 1, 4), shape);
+  Value weights = takeSoftmax(emit, concat(emit, {scores, sinks}, 3), {});
+  return emit.slice(weights, 3, 0, keys);
+}
+
+Value attend(Emitter &emit, Attention attention, ScoreStages *stages) {
+  if (!matchHeads(emit, attention))
+    return {};
+  Value query = attention.query, key = attention.key, value = attention.value;
+  Shape shape = getShape(query);
+  Size depth = std::exchange(shape[3], getShape(key)[2]);
+  Type type = getElementType(emit.widen(query));
+  Value mask = buildMask(emit, attention, shape, type);
+  auto guard = [&](Value rows) {
+    if (!mask || !attention.zeroesEmptyRows)
+      return rows;
+    Value best = emit.reduce(mask, Reduction::Max, 3);
+    return emit.select(emit.compare(Comparison::Equal, best, -INFINITY), 0,
+                       rows);
+  };
+  if (!attention.scale && depth.isConstant())
+    attention.scale = 1 / std::sqrt(static_cast<double>(depth.getOffset()));
+
+  bool needsScores = stages || attention.softcap > 0 || attention.sinks ||
+                     attention.editScores || attention.editWeights;
+  if (!needsScores && attention.scale && type.isF32()) {
+    if (getElementType(value) != getElementType(query))
+      for (Value *heads : {&query, &key, &value})
+        *heads = emit.cast(*heads, type);
+    Value result = emit.build<AttentionOp>(query, key, value, mask, Value(),
+                                           APFloat(*attention.scale), false);
+    return emit.castLike(guard(result), attention.query);
+  }
+
+  Value products = multiplyMatrices(emit, emit.cast(query, type),
+                                    swapLastAxes(emit, emit.cast(key, type)));
+  Value scaled = emit.mul(products, getScale(emit, attention, type));
+  Value capped = scaled;
+  if (float cap = attention.softcap; cap > 0)
+    capped = emit.mul(emit.unary<TanhOp>(emit.div(scaled, cap)), cap);
+  Value masked = addBias(emit, capped, mask);
+  if (masked && attention.editScores)
+    masked = attention.editScores(masked);
+  Value weights = guard(takeSoftmax(emit, masked, attention.sinks));
+  if (weights && attention.editWeights)
+    weights = attention.editWeights(weights);
+  if (stages)
+    *stages = {scaled, capped, masked, weights};
+  return emit.castLike(multiplyMatrices(emit, weights, emit.cast(value, type)),
+                       query);
+}
+
+} // namespace rabbet::onnx
