@@ -78,7 +78,7 @@ def lint_command(arguments: Sequence[str]) -> None:
 def bench_command(arguments: Sequence[str]) -> None:
     """[MODELS | opencl | scaling | startup] [OPTIONS]: time Rabbet; see `bench --help`"""
     module = "bench"
-    if arguments and arguments[0] in ("opencl", "scaling", "startup"):
+    if arguments and arguments[0] in ("opencl", "startup"):
         module, arguments = f"bench.{arguments[0]}", arguments[1:]
     python = set_up("bench.txt" if module == "bench" else "test.txt")
     if module == "bench.opencl":
