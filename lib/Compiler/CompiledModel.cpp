@@ -111,12 +111,10 @@ Expected<CompiledModel> CompiledModel::create(Module lowered) {
   if (Error error = readInterface(op, description))
     return error;
 
-  FailureOr<SmallVector<ProfileStep>> steps = getProfileSteps(op);
+  FailureOr<SmallVector<runtime::StepDescription>> steps = getProfileSteps(op);
   if (failed(steps))
     return model.module.takeErrors();
-  for (const ProfileStep &step : *steps)
-    description.steps.push_back(
-        {step.kernel.str(), {step.nodes.begin(), step.nodes.end()}});
+  description.steps.assign(steps->begin(), steps->end());
 
   FailureOr<SmallVector<NeededModule>> modules = getNeededModules(op);
   if (failed(modules))

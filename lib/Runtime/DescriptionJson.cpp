@@ -31,6 +31,13 @@ void forEachField(Is<NodeDescription> auto &node, auto visit) {
 void forEachField(Is<StepDescription> auto &step, auto visit) {
   visit("kernel", step.kernel);
   visit("nodes", step.nodes);
+  visit("kind", step.kind);
+  visit("target", step.target);
+  visit("reads", step.reads);
+  visit("inputs", step.inputs);
+  visit("outputs", step.outputs);
+  visit("weight_bytes", step.weightBytes);
+  visit("result_bytes", step.resultBytes);
 }
 
 void forEachField(Is<BlobDescription> auto &blob, auto visit) {
@@ -154,6 +161,11 @@ Result<Description> parseDescription(std::string_view json) {
   // Earlier writers had none of these.
   for (const char *key : {"modules", "initializers", "constant_inputs"})
     parsed.emplace(key, nlohmann::json::array());
+  // Their steps had only a kernel and nodes.
+  const nlohmann::json blankStep = Writer::write(StepDescription());
+  for (nlohmann::json &step : parsed["steps"])
+    if (step.contains("kernel") && !step.contains("kind"))
+      step.insert(blankStep.begin(), blankStep.end());
 
   Description description;
   if (Reader reader; !reader.read(parsed, description))

@@ -4,12 +4,23 @@
 #include "rabbet/Runtime/Text.h"
 
 #include <charconv>
+#include <chrono>
 #include <cstdlib>
 
 #include <dlfcn.h>
 #include <unistd.h>
 
 namespace rabbet::runtime {
+
+void StepProfile::addTime(double ago, double length) {
+  constexpr size_t maxSpans = 1000;
+  std::chrono::duration<double> now =
+      std::chrono::steady_clock::now().time_since_epoch();
+  seconds += length;
+  if (spans.size() < maxSpans)
+    spans.push_back({now.count() - ago, length});
+}
+
 namespace {
 
 constexpr char pathVariable[] = "RABBET_MODULE_PATH";
@@ -66,7 +77,7 @@ Context::Context(Executor &executor, ActiveProfile profile)
                         double seconds) {
     std::span<StepProfile> steps = from(context).profile.steps;
     if (static_cast<uint64_t>(step) < steps.size())
-      steps[step].seconds += seconds;
+      steps[step].addTime(ago, seconds);
   };
 }
 

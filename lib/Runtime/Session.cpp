@@ -251,16 +251,17 @@ void Session::noteStep(int64_t step, int64_t flops) {
   auto &[steps, current] = activeProfile;
   if (steps.empty())
     return;
-  Clock::time_point now = Clock::now();
-  if (current && stepStart)
-    current->seconds += std::chrono::duration<double>(now - *stepStart).count();
+  if (current && stepStart) {
+    std::chrono::duration<double> length = Clock::now() - *stepStart;
+    current->addTime(length.count(), length.count());
+  }
   current = nullptr;
   if (static_cast<uint64_t>(step) >= steps.size())
     return;
   current = &steps[step];
   current->calls += 1;
   current->flops += static_cast<double>(flops);
-  stepStart = now;
+  stepStart = Clock::now();
 }
 
 Status Session::setOutputBuffer(size_t index, std::span<char> memory) {

@@ -7,9 +7,12 @@ add_library(rabbet-commands STATIC
   Feed.cpp
   Inspect.cpp
   Options.cpp
+  Page.cpp
   Program.cpp
   Report.cpp
-  Run.cpp)
+  Run.cpp
+  Trace.cpp)
+add_subdirectory(Page)
 target_link_libraries(rabbet-commands
   PUBLIC rabbet-npz rabbet-runtime-static PRIVATE rabbet-json)
 target_compile_options(rabbet-commands PUBLIC -fno-exceptions

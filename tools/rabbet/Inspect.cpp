@@ -1,5 +1,6 @@
 #include "Commands.h"
 #include "Console.h"
+#include "Page.h"
 #include "rabbet/Runtime/Model.h"
 #include "rabbet/Runtime/Text.h"
 
@@ -54,8 +55,11 @@ void printArtifact(const Artifact &artifact) {
 int inspect(const Words &words) {
   constexpr std::string_view command = "rabbet inspect";
   bool json = false;
+  std::string page;
   const Option options[] = {
       {"--json", "", "", "print one JSON object", setFlag(json)},
+      {"--html", "", "F.html", "write the graph and its tables as one page",
+       setPath(page)},
   };
   if (asksForHelp(words)) {
     print("usage: rabbet inspect MODEL.rbt [options]\n\n"
@@ -75,6 +79,8 @@ int inspect(const Words &words) {
       return reportUsage(command, describeUnexpected(options, word));
 
   const std::string &path = others->front();
+  if (Status status = checkSparesModel("--html", page, path); !status.ok())
+    return reportError(status);
   Result<FileContents> contents = FileContents::open(path);
   if (!contents.ok())
     return reportError(contents.status());
@@ -85,9 +91,11 @@ int inspect(const Words &words) {
 
   if (json)
     print(toJson(artifact->description) + "\n");
-  else
+  else if (page.empty())
     printArtifact(*artifact);
-  return 0;
+  Status status =
+      page.empty() ? Status() : writePage(page, path, *artifact, nullptr);
+  return status.ok() ? 0 : reportError(status);
 }
 
 } // namespace rabbet::cli

@@ -157,7 +157,8 @@ Json describeTop(const TensorView &tensor, size_t count) {
 Json describeProfile(const Report &report) {
   Json profile = Json::array();
   for (const StepCost &cost : getCosts(report))
-    profile.push_back({{"kernel", report.steps[cost.step].kernel},
+    profile.push_back({{"step", cost.step},
+                       {"kernel", report.steps[cost.step].kernel},
                        {"nodes", report.steps[cost.step].nodes},
                        {"time_ms", cost.ms},
                        {"flops", cost.flops},
@@ -194,7 +195,7 @@ void printText(const Report &report) {
     printProfile(report);
 }
 
-void printJson(const Report &report) {
+std::string toJson(const Report &report) {
   Json json = {{"threads", report.threads}, {"outputs", Json::array()}};
   for (const auto &[name, tensor] : report.outputs)
     json["outputs"].push_back(
@@ -208,7 +209,8 @@ void printJson(const Report &report) {
       json["time_ms"][name] = value;
   if (report.profiledRuns > 0)
     json["profile"] = describeProfile(report);
-  print(json.dump() + "\n");
+  json["symbol_values"] = report.symbolValues;
+  return json.dump();
 }
 
 } // namespace rabbet::cli

@@ -23,6 +23,9 @@ struct Report {
   std::vector<runtime::StepProfile> profile;
   std::span<const runtime::StepDescription> steps;
   int64_t profiledRuns = 0;
+
+  /// In the description's order.
+  std::vector<int64_t> symbolValues;
 };
 
 /// Each output's type, shape and first few values.
@@ -31,7 +34,7 @@ void printOutputs(const Report &report);
 /// The top values, the times and the profile.
 void printText(const Report &report);
 
-void printJson(const Report &report);
+std::string toJson(const Report &report);
 
 } // namespace rabbet::cli
 

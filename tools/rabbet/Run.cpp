@@ -2,13 +2,13 @@
 #include "Compiler.h"
 #include "Console.h"
 #include "Feed.h"
-#include "Report.h"
+#include "Page.h"
+#include "Trace.h"
 #include "rabbet/Runtime/Text.h"
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-#include <filesystem>
 
 #include <unistd.h>
 
@@ -20,6 +20,7 @@ namespace {
 constexpr std::string_view command = "rabbet run";
 
 struct Settings {
+  std::string model;
   std::string inputs;
   std::string outputs;
   bool namedOutputs = false;
@@ -30,6 +31,8 @@ struct Settings {
   int number = 1;
   bool endToEnd = false;
   bool profile = false;
+  std::string page;
+  std::string trace;
   int threads = 0;
   std::string device;
   bool json = false;
@@ -93,6 +96,10 @@ std::vector<Option> declareOptions(Settings &settings) {
        setFlag(settings.endToEnd)},
       {"--profile", "", "", "time and GFLOP/s of each kernel, by ONNX node",
        setFlag(settings.profile)},
+      {"--html", "", "F.html", "write the profile and the graph as one page",
+       setPath(settings.page)},
+      {"--trace", "", "F.json", "write the profile as a trace for Perfetto",
+       setPath(settings.trace)},
       startGroup("general"),
       {"--threads", "", "N",
        "default: what affinity and the cgroup quota allow",
@@ -201,6 +208,19 @@ Result<std::vector<double>> measure(Session &session,
   return samples;
 }
 
+Status writeFiles(const Model &model, const Report &report,
+                  const Settings &settings) {
+  Status status;
+  if (!settings.outputs.empty())
+    status = saveOutputs(report.outputs, settings);
+  if (status.ok() && !settings.page.empty())
+    status =
+        writePage(settings.page, settings.model, model.getArtifact(), &report);
+  if (status.ok() && !settings.trace.empty())
+    status = writeTrace(settings.trace, report);
+  return status;
+}
+
 Status runModel(Result<std::shared_ptr<const Model>> model,
                 const Settings &settings) {
   if (!model.ok())
@@ -220,6 +240,7 @@ Status runModel(Result<std::shared_ptr<const Model>> model,
   Report report;
   report.threads = session.getThreads();
   report.top = settings.top;
+  report.symbolValues = bindInputs(description, inputs)->symbols;
   if (settings.isTimed()) {
     Result<std::vector<double>> samples = measure(session, inputs, settings);
     if (!samples.ok())
@@ -240,13 +261,12 @@ Status runModel(Result<std::shared_ptr<const Model>> model,
   report.outputs = getOutputs(session);
 
   if (settings.json)
-    printJson(report);
+    print(toJson(report) + "\n");
   else if (settings.top > 0 || settings.isTimed() || settings.profile)
     printText(report);
   else if (settings.outputs.empty())
     printOutputs(report);
-  return settings.outputs.empty() ? Status()
-                                  : saveOutputs(report.outputs, settings);
+  return writeFiles(**model, report, settings);
 }
 
 int toExitStatus(const Status &status) {
@@ -306,11 +326,13 @@ int run(const Words &words) {
   if (!path)
     return reportUsage(command, "give a model to run");
 
-  if (std::error_code absent;
-      std::filesystem::equivalent(*path, settings.outputs, absent))
-    return reportError({ErrorCode::InvalidArgument,
-                        concat("the outputs would overwrite the model '", *path,
-                               "'; give another file with -o")});
+  settings.model = *path;
+  settings.profile |= !settings.page.empty() || !settings.trace.empty();
+  for (const auto &[flag, file] :
+       {std::pair("-o", settings.outputs), std::pair("--html", settings.page),
+        std::pair("--trace", settings.trace)})
+    if (Status status = checkSparesModel(flag, file, *path); !status.ok())
+      return reportError(status);
 
   Result<FileContents> contents = FileContents::open(*path);
   bool isArtifact = path->ends_with(".rbt") ||

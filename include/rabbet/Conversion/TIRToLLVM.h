@@ -4,6 +4,7 @@
 #define RABBET_CONVERSION_TIRTOLLVM_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "rabbet/Runtime/Description.h"
 
 namespace rabbet {
 
@@ -11,12 +12,6 @@ namespace rabbet {
 struct PlacedWeight {
   int64_t offset;
   mlir::ElementsAttr value;
-};
-
-/// What `abi::Host::beginStep` announces. The strings belong to the context.
-struct ProfileStep {
-  llvm::StringRef kernel;
-  llvm::SmallVector<llvm::StringRef> nodes;
 };
 
 /// A runtime module, and where the blobs of its regions lie among the weights.
@@ -31,7 +26,7 @@ struct NeededModule {
 /// error if the module has not been through `tir-to-llvm`.
 mlir::FailureOr<llvm::SmallVector<PlacedWeight>>
 getPlacedWeights(mlir::ModuleOp module);
-mlir::FailureOr<llvm::SmallVector<ProfileStep>>
+mlir::FailureOr<llvm::SmallVector<runtime::StepDescription>>
 getProfileSteps(mlir::ModuleOp module);
 
 /// As `abi::Host::callModule` numbers them.
@@ -42,7 +37,8 @@ void setNeededModules(mlir::ModuleOp module,
                       llvm::ArrayRef<NeededModule> modules);
 void setPlacedWeights(mlir::ModuleOp module,
                       llvm::ArrayRef<PlacedWeight> weights);
-void setProfileSteps(mlir::ModuleOp module, llvm::ArrayRef<ProfileStep> steps);
+void setProfileSteps(mlir::ModuleOp module,
+                     llvm::ArrayRef<runtime::StepDescription> steps);
 
 /// The exported `abi::Entry` that a host function becomes: `rabbet_main` for
 /// `@main`.

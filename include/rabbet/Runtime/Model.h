@@ -21,6 +21,7 @@ public:
                                                    const std::string &name);
 
   const Description &getDescription() const { return artifact.description; }
+  const Artifact &getArtifact() const { return artifact; }
 
   /// In the description's order.
   std::span<const std::unique_ptr<LoadedModule>> getModules() const {

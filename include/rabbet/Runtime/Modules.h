@@ -30,9 +30,11 @@ struct StepProfile {
     double start;
     double length;
   };
-  /// When the first `maxSpans` calls ran.
+  /// When it ran, for traces. A long profile keeps only the first thousand.
   std::vector<Span> spans;
-  static constexpr size_t maxSpans = 1000;
+
+  /// Adds a piece of work that began `ago` seconds before now.
+  void addTime(double ago, double length);
 };
 
 /// Where a module's times go. Empty unless the run is profiled.

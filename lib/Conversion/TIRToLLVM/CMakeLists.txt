@@ -5,4 +5,5 @@ rabbet_compiler_sources(
   Functions.cpp
   HostOps.cpp
   ModuleAttributes.cpp
+  Steps.cpp
   TIRToLLVM.cpp)

@@ -4,7 +4,6 @@
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Support/ElementTypes.h"
-#include "rabbet/Support/NodeLocation.h"
 #include "rabbet/Support/Weights.h"
 
 using namespace mlir;
@@ -20,11 +19,11 @@ struct PlacedRegion {
 
 class HostOpLowering {
 public:
-  explicit HostOpLowering(ModuleOp module) : module(module) {}
+  HostOpLowering(ModuleOp module, const lowering::StepNumbers &stepNumbers)
+      : module(module), stepNumbers(stepNumbers) {}
   void run();
 
 private:
-  void record(Operation *call, StringRef callee, ValueRange inputs);
   PlacedRegion recordBlob(StringRef name, StringRef howToGet,
                           ElementsAttr blob);
   void lowerOnDevice(lowering::Builder &b, Operation *op, StringAttr device);
@@ -49,8 +48,7 @@ private:
   /// By blob, or by attribute for data that has none.
   DenseMap<const void *, int64_t> weightOffsets;
   int64_t weightBytes = 0;
-  SmallVector<ProfileStep> steps;
-  DenseMap<Operation *, int64_t> stepNumbers;
+  const lowering::StepNumbers &stepNumbers;
   SmallVector<NeededModule> modules;
   DenseMap<StringRef, PlacedRegion> regions;
   DenseMap<StringAttr, LLVM::GlobalOp> messages;
@@ -69,19 +67,6 @@ int64_t HostOpLowering::place(ElementsAttr weight) {
                                  abi::alignment);
   }
   return entry->second;
-}
-
-/// Weights lie in the order in which a run reads them.
-void HostOpLowering::record(Operation *call, StringRef callee,
-                            ValueRange inputs) {
-  for (Value input : inputs)
-    if (auto weight = input.getDefiningOp<tir::WeightOp>())
-      place(weight.getValue());
-  stepNumbers[call] = std::ssize(steps);
-  ProfileStep &step = steps.emplace_back();
-  step.kernel = callee;
-  for (const SourceNode &node : getSourceNodes(call->getLoc()))
-    step.nodes.push_back(node.name);
 }
 
 PlacedRegion HostOpLowering::recordBlob(StringRef name, StringRef howToGet,
@@ -247,14 +232,11 @@ void HostOpLowering::run() {
 
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
-    if (auto call = dyn_cast<tir::CallOp>(op))
-      record(call, call.getKernel(), call.getInputs());
-    if (auto call = dyn_cast<tir::LibraryCallOp>(op))
-      record(call, call.getCallee(), call.getInputs());
-    if (auto copy = dyn_cast<tir::CopyOp>(op))
-      record(copy,
-             tir::getDevice(copy.getSource().getType()) ? "download" : "upload",
-             {});
+    // Weights lie in the order in which a run reads them.
+    if (isa<tir::CallOp, tir::LibraryCallOp>(op))
+      for (Value operand : op->getOperands())
+        if (auto weight = operand.getDefiningOp<tir::WeightOp>())
+          place(weight.getValue());
     if (isa_and_present<tir::TIRDialect>(op->getDialect()) ||
         isa<memref::ViewOp>(op))
       ops.push_back(op);
@@ -281,8 +263,9 @@ void HostOpLowering::run() {
         });
   }
   setPlacedWeights(module, weights);
-  setProfileSteps(module, steps);
   setNeededModules(module, modules);
 }
 
-void lowering::lowerHostOps(ModuleOp module) { HostOpLowering(module).run(); }
+void lowering::lowerHostOps(ModuleOp module, const StepNumbers &stepNumbers) {
+  HostOpLowering(module, stepNumbers).run();
+}

@@ -55,13 +55,17 @@ public:
 
 std::string getKernelSymbol(llvm::StringRef kernel);
 
+/// Describes each call and copy on the module, before anything is lowered.
+using StepNumbers = llvm::DenseMap<mlir::Operation *, int64_t>;
+StepNumbers recordSteps(mlir::ModuleOp module);
+
 /// Turns kernels, their tasks and host functions into `llvm.func`s that take
 /// the `abi::Host` first. Their bodies are lowered later.
 mlir::LogicalResult convertFunctions(mlir::ModuleOp module);
 
 /// Lowers the `tir` ops in those functions, once control flow is unstructured,
-/// and records weights and steps on the module.
-void lowerHostOps(mlir::ModuleOp module);
+/// and records weights on the module.
+void lowerHostOps(mlir::ModuleOp module, const StepNumbers &stepNumbers);
 
 /// The kind of the device that `op` asks something of; null for any other op.
 mlir::StringAttr getDeviceOf(mlir::Operation *op);

@@ -5,6 +5,7 @@
 
 using namespace mlir;
 using namespace rabbet;
+using runtime::StepDescription;
 
 static constexpr StringLiteral weightsAttrName = "tir.weights";
 static constexpr StringLiteral stepsAttrName = "tir.steps";
@@ -41,14 +42,38 @@ static std::optional<PlacedWeight> readWeight(DictionaryAttr fields) {
   return PlacedWeight{offset.getInt(), value};
 }
 
-static std::optional<ProfileStep> readStep(DictionaryAttr fields) {
-  auto kernel = fields.getAs<StringAttr>("kernel");
+/// Only the kernel and the nodes are required.
+static std::optional<StepDescription> readStep(DictionaryAttr fields) {
   auto nodes = fields.getAs<ArrayAttr>("nodes");
-  if (!kernel || !nodes || !llvm::all_of(nodes, llvm::IsaPred<StringAttr>))
+  if (!fields.getAs<StringAttr>("kernel") || !nodes ||
+      !llvm::all_of(nodes, llvm::IsaPred<StringAttr>))
     return std::nullopt;
-  return ProfileStep{
-      kernel.getValue(),
-      SmallVector<StringRef>(nodes.getAsValueRange<StringAttr>())};
+  auto getText = [&](StringRef key) {
+    auto text = fields.getAs<StringAttr>(key);
+    return text ? text.str() : "";
+  };
+  auto getNumbers = [&](StringRef key) {
+    auto numbers = fields.getAs<DenseI64ArrayAttr>(key);
+    return numbers ? numbers.asArrayRef().vec() : std::vector<int64_t>();
+  };
+  auto getNumber = [&](StringRef key) {
+    auto number = fields.getAs<IntegerAttr>(key);
+    return number ? number.getValue().trySExtValue().value_or(0) : 0;
+  };
+  StepDescription step{.kernel = getText("kernel"),
+                       .nodes = {},
+                       .kind = getText("kind"),
+                       .target = getText("target"),
+                       .reads = getNumbers("reads"),
+                       .inputs = getNumbers("inputs"),
+                       .outputs = getNumbers("outputs"),
+                       .weightBytes = getNumber("weight_bytes"),
+                       .resultBytes = getNumber("result_bytes")};
+  for (StringRef node : nodes.getAsValueRange<StringAttr>())
+    step.nodes.emplace_back(node);
+  if (std::string formula = getText("result_bytes"); !formula.empty())
+    step.resultBytes = formula;
+  return step;
 }
 
 static std::optional<NeededModule> readModule(DictionaryAttr fields) {
@@ -74,7 +99,8 @@ FailureOr<SmallVector<PlacedWeight>> rabbet::getPlacedWeights(ModuleOp module) {
   return readEntries(module, weightsAttrName, readWeight);
 }
 
-FailureOr<SmallVector<ProfileStep>> rabbet::getProfileSteps(ModuleOp module) {
+FailureOr<SmallVector<StepDescription>>
+rabbet::getProfileSteps(ModuleOp module) {
   return readEntries(module, stepsAttrName, readStep);
 }
 
@@ -104,12 +130,26 @@ void rabbet::setPlacedWeights(ModuleOp module, ArrayRef<PlacedWeight> weights) {
   module->setAttr(weightsAttrName, b.getArrayAttr(entries));
 }
 
-void rabbet::setProfileSteps(ModuleOp module, ArrayRef<ProfileStep> steps) {
+void rabbet::setProfileSteps(ModuleOp module, ArrayRef<StepDescription> steps) {
   Builder b(module);
   SmallVector<Attribute> entries;
-  for (const ProfileStep &step : steps)
+  for (const StepDescription &step : steps) {
+    const auto *formula = std::get_if<std::string>(&step.resultBytes);
+    Attribute resultBytes =
+        formula ? Attribute(b.getStringAttr(*formula))
+                : b.getI64IntegerAttr(std::get<int64_t>(step.resultBytes));
     entries.push_back(b.getDictionaryAttr(
         {b.getNamedAttr("kernel", b.getStringAttr(step.kernel)),
-         b.getNamedAttr("nodes", b.getStrArrayAttr(step.nodes))}));
+         b.getNamedAttr(
+             "nodes",
+             b.getStrArrayAttr(llvm::to_vector_of<StringRef>(step.nodes))),
+         b.getNamedAttr("kind", b.getStringAttr(step.kind)),
+         b.getNamedAttr("target", b.getStringAttr(step.target)),
+         b.getNamedAttr("reads", b.getDenseI64ArrayAttr(step.reads)),
+         b.getNamedAttr("inputs", b.getDenseI64ArrayAttr(step.inputs)),
+         b.getNamedAttr("outputs", b.getDenseI64ArrayAttr(step.outputs)),
+         b.getNamedAttr("weight_bytes", b.getI64IntegerAttr(step.weightBytes)),
+         b.getNamedAttr("result_bytes", resultBytes)}));
+  }
   module->setAttr(stepsAttrName, b.getArrayAttr(entries));
 }

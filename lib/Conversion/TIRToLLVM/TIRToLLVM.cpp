@@ -160,11 +160,13 @@ struct TIRToLLVMPass : rabbet::impl::TIRToLLVMBase<TIRToLLVMPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(checkReadiness(module)) ||
-        failed(lowering::convertFunctions(module)) ||
+    if (failed(checkReadiness(module)))
+      return signalPassFailure();
+    lowering::StepNumbers steps = lowering::recordSteps(module);
+    if (failed(lowering::convertFunctions(module)) ||
         failed(lowerControlFlow(module)))
       return signalPassFailure();
-    lowering::lowerHostOps(module);
+    lowering::lowerHostOps(module, steps);
     if (failed(lowerComputation(module)))
       signalPassFailure();
   }

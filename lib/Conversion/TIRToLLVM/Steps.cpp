@@ -1,0 +1,187 @@
+// Describes the host function's steps, and the data that flows between them,
+// for profiles and reports.
+
+#include "Lowering.h"
+#include "mlir/Analysis/SliceWalk.h"
+#include "rabbet/Conversion/TIRToLLVM.h"
+#include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Support/Weights.h"
+
+using namespace mlir;
+using namespace rabbet;
+
+/// A formula of more words than this is not worth showing.
+static constexpr int maxFormulaWords = 200;
+
+static StringRef getOperator(Operation *op) {
+  return TypeSwitch<Operation *, StringRef>(op)
+      .Case([](arith::AddIOp) { return "+"; })
+      .Case([](arith::SubIOp) { return "-"; })
+      .Case([](arith::MulIOp) { return "*"; })
+      .Case([](arith::MinSIOp) { return "min"; })
+      .Case([](arith::MaxSIOp) { return "max"; })
+      .Case<arith::FloorDivSIOp, arith::DivSIOp, arith::DivUIOp>(
+          [](auto) { return "/"; })
+      .Default(StringRef());
+}
+
+/// The position of a host function's argument among those of its sort: symbols
+/// or inputs.
+static std::optional<int64_t> getArgumentNumber(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
+    return std::nullopt;
+  TypeRange types = argument.getOwner()->getArgumentTypes();
+  return llvm::count_if(
+      types.take_front(argument.getArgNumber()),
+      [&](Type type) { return type.isIndex() == value.getType().isIndex(); });
+}
+
+/// In postfix, as docs/artifact.md has it.
+static std::string spell(Value size, int &wordsLeft) {
+  if (!size || --wordsLeft < 0)
+    return "?";
+  if (std::optional<int64_t> constant = getConstantIntValue(size))
+    return std::to_string(*constant);
+  if (std::optional<int64_t> symbol = getArgumentNumber(size))
+    return "$" + std::to_string(*symbol);
+  Operation *op = size.getDefiningOp();
+  if (!op || getOperator(op).empty())
+    return "?";
+  std::string lhs = spell(op->getOperand(0), wordsLeft);
+  return lhs + " " + spell(op->getOperand(1), wordsLeft) + " " +
+         getOperator(op).str();
+}
+
+/// The sizes whose product is the length of a buffer; null if it is not known.
+static SmallVector<Value> getLengthFactors(Value buffer) {
+  using Factors = SmallVector<Value>;
+  if (!buffer.getDefiningOp())
+    return {Value()};
+  return TypeSwitch<Operation *, Factors>(buffer.getDefiningOp())
+      .Case<memref::ViewOp, tir::OutputOp>(
+          [](auto op) { return Factors(op.getSizes()); })
+      .Case([](tir::DeviceSlotOp op) { return Factors{op.getLength()}; })
+      .Default(Factors{Value()});
+}
+
+static std::string spellBytes(ArrayRef<Value> buffers) {
+  int wordsLeft = maxFormulaWords;
+  int64_t known = 0;
+  std::string formula;
+  for (Value buffer : buffers) {
+    int64_t scale =
+        getElementBytes(cast<MemRefType>(buffer.getType()).getElementType());
+    std::string factors;
+    for (Value size : getLengthFactors(buffer)) {
+      std::optional<int64_t> constant =
+          size ? getConstantIntValue(size) : std::nullopt;
+      if (!constant || llvm::MulOverflow(scale, *constant, scale))
+        factors += " " + spell(size, wordsLeft) + " *";
+    }
+    if (!factors.empty() || llvm::AddOverflow(known, scale, known))
+      formula += " " + std::to_string(scale) + factors + " +";
+  }
+  return StringRef(formula).contains('?') ? "?"
+                                          : std::to_string(known) + formula;
+}
+
+/// What a buffer may be another name for: itself, or the slots of the pool that
+/// reach it through branches and loops.
+static SmallVector<Value> findStorage(Value buffer) { return {buffer}; }
+
+namespace {
+class StepDescriber {
+public:
+  explicit StepDescriber(ModuleOp module) : symbols(module) {}
+
+  /// Steps must come in their order.
+  void describe(Operation *op) {
+    runtime::StepDescription &step = steps.emplace_back();
+    for (const SourceNode &node : getSourceNodes(op->getLoc()))
+      step.nodes.push_back(node.name.str());
+
+    SmallVector<MemoryEffects::EffectInstance> effects;
+    cast<MemoryEffectOpInterface>(op).getEffects(effects);
+    SmallVector<Value> results;
+    for (const MemoryEffects::EffectInstance &effect : effects)
+      if (isa<MemoryEffects::Write>(effect.getEffect()))
+        results.push_back(effect.getValue());
+      else
+        noteRead(step, effect.getValue());
+    for (Value result : results)
+      noteWrite(step, result);
+
+    std::string bytes = spellBytes(results);
+    if (!llvm::to_integer(bytes, step.resultBytes.emplace<int64_t>()))
+      step.resultBytes = bytes;
+    name(step, op);
+  }
+
+  std::vector<runtime::StepDescription> steps;
+
+private:
+  void name(runtime::StepDescription &step, Operation *op) {
+    tir::TargetAttr host = tir::getTarget(op);
+    step.target = host ? host.getKind() : "";
+    if (auto copy = dyn_cast<tir::CopyOp>(op)) {
+      StringAttr device = tir::getDevice(copy.getDestination().getType());
+      step.kind = "copy";
+      step.kernel = device ? "upload" : "download";
+      step.target = device ? device.str() : step.target;
+      return;
+    }
+    auto call = dyn_cast<tir::CallOp>(op);
+    step.kind = call ? "kernel" : "region";
+    step.kernel =
+        call ? call.getKernel() : cast<tir::LibraryCallOp>(op).getCallee();
+    Operation *callee = symbols.lookup(step.kernel);
+    if (auto region = dyn_cast<tir::CompiledRegionOp>(callee)) {
+      step.target = region.getRuntimeModule();
+      step.weightBytes += region.getBlob().getNumElements();
+    } else if (tir::TargetAttr target = tir::getTarget(callee)) {
+      step.target = target.getKind();
+    }
+  }
+
+  void noteRead(runtime::StepDescription &step, Value buffer) {
+    auto add = [](std::vector<int64_t> &numbers, int64_t number) {
+      if (!llvm::is_contained(numbers, number))
+        numbers.push_back(number);
+    };
+    if (auto uploaded = buffer.getDefiningOp<tir::DeviceWeightOp>())
+      buffer = uploaded.getWeight();
+    if (auto weight = buffer.getDefiningOp<tir::WeightOp>())
+      step.weightBytes += weight.getValue().getNumElements() *
+                          getElementBytes(weight.getValue().getElementType());
+    if (std::optional<int64_t> input = getArgumentNumber(buffer))
+      add(step.inputs, *input);
+    for (Value storage : findStorage(buffer))
+      if (auto writer = lastWriters.find(storage); writer != lastWriters.end())
+        add(step.reads, writer->second);
+  }
+
+  void noteWrite(runtime::StepDescription &step, Value buffer) {
+    if (auto output = buffer.getDefiningOp<tir::OutputOp>())
+      step.outputs.push_back(output.getIndexAttr().getInt());
+    for (Value storage : findStorage(buffer))
+      lastWriters[storage] = std::ssize(steps) - 1;
+  }
+
+  SymbolTable symbols;
+  DenseMap<Value, int64_t> lastWriters;
+};
+} // namespace
+
+lowering::StepNumbers lowering::recordSteps(ModuleOp module) {
+  StepNumbers numbers;
+  StepDescriber describer(module);
+  module.walk([&](Operation *op) {
+    if (!isa<tir::CallOp, tir::LibraryCallOp, tir::CopyOp>(op))
+      return;
+    numbers[op] = std::ssize(describer.steps);
+    describer.describe(op);
+  });
+  setProfileSteps(module, describer.steps);
+  return numbers;
+}

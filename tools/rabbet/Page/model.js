@@ -1,0 +1,66 @@
+// The artifact's description and the profile, joined.
+
+const report = JSON.parse(byId("report").textContent);
+const { description } = report;
+const isProfiled = "profile" in report;
+
+const nodes = description.nodes.map((node) => ({ ...node, steps: [] }));
+const nodesByName = new Map(nodes.map((node) => [node.name, node]));
+
+const steps = description.steps.map((step, index) => ({
+  ...step,
+  index,
+  isCopy: step.kind === "copy",
+  nodes: step.kind === "copy" ? [] : step.nodes.flatMap((name) => nodesByName.get(name) ?? []),
+  lastReader: index,
+  ms: 0,
+  gflops: 0,
+}));
+for (const step of steps) {
+  for (const node of step.nodes) node.steps.push(step);
+  for (const source of step.reads)
+    steps[source].lastReader = Math.max(steps[source].lastReader, step.index);
+}
+for (const cost of report.profile ?? [])
+  Object.assign(steps[cost.step], { ms: cost.time_ms, gflops: cost.gflops_per_s });
+
+const totalMs = sum(steps.map((step) => step.ms));
+const getShare = (step) => (totalMs > 0 ? (100 * step.ms) / totalMs : 0);
+
+const OPERATORS = {
+  "+": (a, b) => a + b,
+  "-": (a, b) => a - b,
+  "*": (a, b) => a * b,
+  "/": (a, b) => Math.floor(a / (b || 1)),
+  min: Math.min,
+  max: Math.max,
+};
+
+/** A number or a postfix formula, as in docs/artifact.md. NaN if it depends on data. */
+function evaluate(formula, symbolValues) {
+  const stack = [];
+  for (const word of String(formula).split(" ")) {
+    if (word in OPERATORS) stack.push(OPERATORS[word](...stack.splice(-2)));
+    else stack.push(word.startsWith("$") ? symbolValues[word.slice(1)] : Number(word));
+  }
+  return stack[0];
+}
+
+/** Gives each step the bytes that it writes, and those that are still needed while it runs. */
+function measureMemory(symbolValues) {
+  const freed = steps.map(() => 0);
+  let live = 0;
+  for (const step of steps) {
+    step.bytes = evaluate(step.result_bytes, symbolValues);
+    step.liveBytes = live += step.bytes || 0;
+    if (step.outputs.length === 0) freed[step.lastReader] += step.bytes || 0;
+    live -= freed[step.index];
+  }
+}
+
+function matches(text, ...fields) {
+  return fields.some((field) => field.toLowerCase().includes(text));
+}
+const nodeMatches = (node, text) => matches(text, node.name, node.op);
+const stepMatches = (step, text) =>
+  matches(text, step.kernel) || step.nodes.some((node) => nodeMatches(node, text));
