@@ -2,7 +2,6 @@
 // for profiles and reports.
 
 #include "Lowering.h"
-#include "mlir/Analysis/SliceWalk.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Support/NodeLocation.h"
 #include "rabbet/Support/Weights.h"
@@ -53,7 +52,8 @@ static std::string spell(Value size, int &wordsLeft) {
          getOperator(op).str();
 }
 
-/// The sizes whose product is the length of a buffer; null if it is not known.
+/// The sizes whose product is the length of a buffer, which for the pool's is in
+/// bytes. Null if it is not known.
 static SmallVector<Value> getLengthFactors(Value buffer) {
   using Factors = SmallVector<Value>;
   if (!buffer.getDefiningOp())
@@ -62,6 +62,7 @@ static SmallVector<Value> getLengthFactors(Value buffer) {
       .Case<memref::ViewOp, tir::OutputOp>(
           [](auto op) { return Factors(op.getSizes()); })
       .Case([](tir::DeviceSlotOp op) { return Factors{op.getLength()}; })
+      .Case([](tir::ReserveOp op) { return Factors{op.getBytes()}; })
       .Default(Factors{Value()});
 }
 
@@ -73,6 +74,8 @@ static std::string spellBytes(ArrayRef<Value> buffers) {
     int64_t scale =
         getElementBytes(cast<MemRefType>(buffer.getType()).getElementType());
     std::string factors;
+    if (buffer.getDefiningOp<tir::ReserveOp>())
+      scale = 1;
     for (Value size : getLengthFactors(buffer)) {
       std::optional<int64_t> constant =
           size ? getConstantIntValue(size) : std::nullopt;
@@ -86,9 +89,16 @@ static std::string spellBytes(ArrayRef<Value> buffers) {
                                           : std::to_string(known) + formula;
 }
 
-/// What a buffer may be another name for: itself, or the slots of the pool that
-/// reach it through branches and loops.
-static SmallVector<Value> findStorage(Value buffer) { return {buffer}; }
+/// A buffer itself, or else the numbers of the pool's slots that it may lie in:
+/// a loop has two that take turns.
+static SmallVector<OpFoldResult> findStorage(Value buffer) {
+  auto reserve = buffer.getDefiningOp<tir::ReserveOp>();
+  if (!reserve)
+    return {buffer};
+  if (auto choice = reserve.getSlot().getDefiningOp<arith::SelectOp>())
+    return getAsOpFoldResult(choice.getOperands().drop_front());
+  return {getAsOpFoldResult(reserve.getSlot())};
+}
 
 namespace {
 class StepDescriber {
@@ -110,7 +120,7 @@ public:
       else
         noteRead(step, effect.getValue());
     for (Value result : results)
-      noteWrite(step, result);
+      noteWrite(step, op, result);
 
     std::string bytes = spellBytes(results);
     if (!llvm::to_integer(bytes, step.resultBytes.emplace<int64_t>()))
@@ -156,20 +166,31 @@ private:
                           getElementBytes(weight.getValue().getElementType());
     if (std::optional<int64_t> input = getArgumentNumber(buffer))
       add(step.inputs, *input);
-    for (Value storage : findStorage(buffer))
-      if (auto writer = lastWriters.find(storage); writer != lastWriters.end())
-        add(step.reads, writer->second);
+    for (OpFoldResult storage : findStorage(buffer))
+      for (Writer writer : writers.lookup(storage.getOpaqueValue()))
+        add(step.reads, writer.step);
   }
 
-  void noteWrite(runtime::StepDescription &step, Value buffer) {
+  void noteWrite(runtime::StepDescription &step, Operation *op, Value buffer) {
     if (auto output = buffer.getDefiningOp<tir::OutputOp>())
       step.outputs.push_back(output.getIndexAttr().getInt());
-    for (Value storage : findStorage(buffer))
-      lastWriters[storage] = std::ssize(steps) - 1;
+    for (OpFoldResult storage : findStorage(buffer)) {
+      SmallVector<Writer, 1> &earlier = writers[storage.getOpaqueValue()];
+      llvm::erase_if(earlier, [&](Writer writer) {
+        return !insideMutuallyExclusiveRegions(writer.op, op);
+      });
+      earlier.push_back({op, std::ssize(steps) - 1});
+    }
   }
 
   SymbolTable symbols;
-  DenseMap<Value, int64_t> lastWriters;
+
+  struct Writer {
+    Operation *op;
+    int64_t step;
+  };
+  /// The last of each storage; or one in each branch.
+  DenseMap<void *, SmallVector<Writer, 1>> writers;
 };
 } // namespace
 
