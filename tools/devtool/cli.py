@@ -44,15 +44,19 @@ def demo_command(arguments: Sequence[str]) -> None:
 
 
 def test_command(arguments: Sequence[str]) -> None:
-    """[PYTEST ARGUMENTS]: run lit, GoogleTest, sanitizers and pytest; or else pytest alone"""
+    """[PYTEST ARGUMENTS]: run lit, GoogleTest, sanitizers, ONNX's tests and pytest; or pytest"""
     python = set_up("test.txt")
     build(python)
     os.chdir(ROOT)
     # Whole models take gigabytes each, which limits how many can run at once.
     pytest = partial(run, python, "-m", "pytest", "-q", "-n", str(min(CORES, 4)), *arguments)
     ctest = partial(run, "ctest", "--test-dir", BUILD, "-j", str(CORES), "--output-on-failure")
-    native = {"lit and GoogleTest": ctest, "sanitizers": partial(run_sanitized, python)}
-    _run_all({**({} if arguments else native), "pytest": pytest})
+    others = {
+        "lit and GoogleTest": ctest,
+        "sanitizers": partial(run_sanitized, python),
+        "ONNX's node tests": partial(run, python, "-m", "conformance", env=PYTHON_ENV),
+    }
+    _run_all({**({} if arguments else others), "pytest": pytest})
 
 
 def fuzz_command(arguments: Sequence[str]) -> None:
