@@ -14,7 +14,7 @@ import numpy as np
 
 from bench.cases import Case
 from bench.peers import PEERS
-from bench.workload import run_reference
+from bench.workload import Work, run_reference
 from devtool.shell import BUILD, RABBET, DevError, run
 from zoo.catalog import model_path, weight_bytes
 from zoo.inputs import sample_inputs
@@ -51,7 +51,7 @@ class Timing:
 
 @dataclass
 class Result:
-    flops: int
+    work: Work
     weights_mb: float
     artifact_mb: float
     compile_s: float
@@ -93,7 +93,7 @@ class _Contest:
         self.plan, self.folder, self.model = plan, folder, model_path(case.model)
         inputs = sample_inputs(self.model, case.batch, case.length, case.cached)
         np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
-        self.expected, flops = run_reference(self.model, inputs, folder)
+        self.expected, work = run_reference(self.model, inputs, folder)
 
         artifact, flags = folder / "model.rbt", list(plan.flags)
         if case.pinned:
@@ -102,7 +102,7 @@ class _Contest:
         start = time.perf_counter()
         _, compile_mb = _run_with_peak_memory(RABBET, "compile", self.model, "-o", artifact, *flags)
         self.result = Result(
-            flops=flops,
+            work=work,
             compile_s=time.perf_counter() - start,
             compile_mb=compile_mb,
             weights_mb=weight_bytes(self.model) / MB,

@@ -40,9 +40,9 @@ class SpeedTable(Table):
         for threads, timing in result.timings.items():
             roofline, ms = self.rooflines[threads], timing.rabbet_ms
             if CASES[name].is_step:
-                share = f"{result.weights_mb / ms / roofline.gigabytes_per_s:.0%} read"
+                share = f"{result.work.bytes_read / 1e6 / ms / roofline.gigabytes_per_s:.0%} read"
             else:
-                share = f"{result.flops / 1e6 / ms / roofline.gflops:.0%} FMA"
+                share = f"{result.work.flops / 1e6 / ms / roofline.gflops:.0%} FMA"
             theirs = (_format_ms(timing.peers_ms.get(peer)) for peer in self.peers)
             ratio = f"{timing.speed_up:.2f}x"
             cells = [str(threads), _format_ms(ms), *theirs, ratio, share, f"{result.error:.0e}"]
