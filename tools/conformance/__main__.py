@@ -11,7 +11,7 @@ from functools import partial
 
 from conformance import page
 from conformance.cases import Case, Kind, load_cases
-from conformance.expected import find_surprises, find_unused, load_refusals
+from conformance.expected import find_surprises, find_unused, load_failures
 from conformance.run import run_all, run_onnxruntime, run_rabbet
 from devtool.shell import CORES
 
@@ -45,14 +45,14 @@ def main() -> int:
     ]
     if not cases:
         parser.error("no case matches")
-    refusals = load_refusals()
+    failures = load_failures()
     outcomes = run_all(cases, partial(run_rabbet, target=options.target), options.jobs)
-    problems = list(find_surprises(outcomes, refusals))
+    problems = list(find_surprises(outcomes, failures))
     peer = None
     if is_whole:
         peer = run_all(cases, run_onnxruntime, options.jobs)
-        problems += [*find_unused(outcomes, refusals), *_check_goals(cases, outcomes, peer)]
-        text = page.render(cases, outcomes, peer, refusals)
+        problems += [*find_unused(outcomes, failures), *_check_goals(cases, outcomes, peer)]
+        text = page.render(cases, outcomes, peer, failures)
         if options.write:
             page.PAGE.write_text(text)
         elif not page.is_current(text):

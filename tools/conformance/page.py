@@ -8,7 +8,7 @@ import onnxruntime
 
 import rabbet
 from conformance.cases import Case, Kind
-from conformance.expected import Refusal
+from conformance.expected import Failure
 from conformance.run import Outcome, Status
 from devtool.shell import ROOT
 
@@ -53,19 +53,19 @@ def summarize(cases: Sequence[Case], outcomes: Outcomes, peer: Outcomes | None) 
 
 
 def render(
-    cases: Sequence[Case], outcomes: Outcomes, peer: Outcomes, refusals: list[Refusal]
+    cases: Sequence[Case], outcomes: Outcomes, peer: Outcomes, failures: list[Failure]
 ) -> str:
     ops = sorted({s.name for s in onnx.defs.get_all_schemas() if not s.domain}, key=str.lower)
     supported = [op for op in ops if is_supported(op)]
-    reasons = []
-    for refusal in refusals:
-        covered = [
-            case
-            for case in cases
-            if refusal.covers(case.name) and refusal.message in outcomes[case.name].message
-        ]
+    refused: list[Sequence[object]] = []
+    different: list[Sequence[object]] = []
+    for failure in failures:
+        covered = [case for case in cases if failure.explains(case.name, outcomes[case.name])]
         ordinary = sum(case.kind is Kind.ORDINARY for case in covered)
-        reasons.append((refusal.reason, len(covered), ordinary))
+        if failure.within is None:
+            refused.append((failure.reason, len(covered), ordinary))
+        else:
+            different.append((failure.reason, len(covered), f"{failure.within:g}"))
     by_op = [(op, *_count((c for c in cases if c.op == op), outcomes)) for op in supported]
     return f"""\
 # Supported ops
@@ -77,11 +77,17 @@ onnx {onnx.__version__}, on the `llvm` target. [ONNX models](onnx.md) has the li
 
 ## What is refused
 
-Each case that does not pass ends in an error that says why.
+These cases end in an error that says why.
 
-{_table(["Reason", "Cases", "On ordinary tensors"], reasons)}
+{_table(["Reason", "Cases", "On ordinary tensors"], refused)}
 
 Ops of the default domain that Rabbet lacks: {", ".join(op for op in ops if op not in supported)}.
+
+## Where results differ
+
+These cases run, and count as failed.
+
+{_table(["Reason", "Cases", "Off by at most"], different)}
 
 ## Ops of the default domain
 

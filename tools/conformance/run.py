@@ -1,6 +1,7 @@
 """Runs cases in child processes, so that a crash is only one more outcome."""
 
 import ctypes
+import math
 import multiprocessing
 import os
 import signal
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -36,10 +38,19 @@ class Status(Enum):
 class Outcome:
     status: Status
     message: str = ""
+    difference: float = math.inf
+    """If the values are wrong, by how much at most."""
 
     @property
     def passed(self) -> bool:
         return self.status in (Status.PASSED, Status.PASSED_WITH_CONSTANTS)
+
+
+def _find_difference(expected: Sequence[Any], outputs: Sequence[Any]) -> float:
+    pairs = [(np.asarray(a), np.asarray(b)) for a, b in zip(expected, outputs, strict=False)]
+    if len(expected) != len(outputs) or any(a.shape != b.shape for a, b in pairs):
+        return math.inf
+    return float(np.max([np.abs(a.astype(float) - b.astype(float)).max() for a, b in pairs]))
 
 
 def _compare(case: Case, run: Callable[[list[Any]], Sequence[Any]]) -> Outcome:
@@ -48,11 +59,11 @@ def _compare(case: Case, run: Callable[[list[Any]], Sequence[Any]]) -> Outcome:
         try:
             if case.kind is Kind.RANDOM:
                 forms = [[(a.dtype, a.shape) for a in side] for side in (outputs, expected)]
-                np.testing.assert_equal(*forms)
+                np.testing.assert_equal(forms[0], forms[1])
             else:
                 Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
         except AssertionError as error:
-            return Outcome(Status.WRONG, str(error).strip())
+            return Outcome(Status.WRONG, str(error).strip(), _find_difference(expected, outputs))
     return Outcome(Status.PASSED)
 
 
@@ -99,6 +110,9 @@ def run_onnxruntime(case: Case) -> Outcome:
             return _run_with_bfloat16(session, feed)
         return list(session.run(None, feed))
 
+    # It logs the errors that it also raises.
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
     try:
         session = reference_session(case.model)
         return _compare(case, run)
