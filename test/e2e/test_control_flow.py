@@ -223,3 +223,35 @@ def test_deep_nesting_of_growing_loops():
 def test_malformed_control_flow(body, parts):
     message = compile_error(make_model(body, {"x": rand(3), "c": YES}, NUMBERS))
     assert all(part in message for part in parts), message
+
+
+@pytest.mark.parametrize("passing", ["k2 = Identity(kk)", "k2 = Cast<to=7>(kk)"])
+def test_a_carried_size_serves_in_the_loop_and_after_it(passing):
+    body = (
+        f"""on = Identity(go)  {passing}  s = Slice(p, l0, kk)  r = ReduceSum(s)  q = Add(p, r)"""
+    )
+    text = f'a, last = {loop("p, kk", "on, q, k2", body)}(two, "", x, k)  y = Slice(a, l0, k)'
+    check_runs(text, [{"x": rand(5), "k": i64([k])} for k in (2, 0, -1)])
+
+
+def test_a_carried_constant_stays_one():
+    body = "on = Identity(go)  same = Identity(axes)  r = ReduceSum(p, axes)  q = Add(p, r)"
+    text = f'y, last = {loop("p, axes", "on, q, same", body)}(two, "", x, l1)'
+    check_runs(text, [{"x": rand(2, 3)}])
+
+
+def test_the_greatest_of_nothing_makes_no_trips():
+    counting = """m = Less(zero, k)  p = Compress(k, m)  a = Abs(p)  n = ReduceMax<keepdims=0>(a)"""
+    text = f'{counting}  y = {loop("u", "on, q", "on = Identity(go)  q = Neg(u)")}(n, "", x)'
+    check_runs(text, [{"x": rand(3), "k": i64(k)} for k in ([1, 3], [-1, -2])])
+
+
+def test_an_empty_count_broadcasts_with_a_symbolic_one():
+    text = "m = Greater(s, none)  p = Compress(s, m)  u = Unsqueeze(p, l1)  y = Mul(u, x)"
+    samples = [{"x": rand(1, 4), "s": f32(s)} for s in ([1, 2, -1], [-1, -1, -1])]
+    check_runs(text, samples, {"none": f32(0)}, shapes={"x": ["batch", 4]})
+
+
+def test_data_wraps_in_a_cast_before_it_is_a_size():
+    samples = [{"x": rand(12), "k": i64([k])} for k in (3, 2**32 + 1, 2**63 - 1)]
+    check_runs("u = Cast<to=6>(k)  z = Cast<to=6>(l0)  y = Slice(x, z, u)", samples)

@@ -172,7 +172,9 @@ private:
       region.addArgument(getTensorType(shape, getElementType(tensor)),
                          node.getLoc());
     }
+    symbols.openTrips.push_back(trip);
     std::optional<LoopStep> step = body(trip, region.getArguments());
+    symbols.openTrips.pop_back();
     if (!step || !areBuilt(step->next) || !areBuilt(step->slices))
       return std::nullopt;
     if (step->condition && !(step->condition = toFlag(emit, step->condition)))
@@ -193,7 +195,8 @@ private:
     Tensors unchanged(initial.size());
     for (size_t index = initial.size(); index-- > 0;) {
       Value argument = block.getArgument(index);
-      if (step.next[index] != argument ||
+      if ((step.next[index] != argument &&
+           step.next[index] != initial[index]) ||
           argument.getType() != initial[index].getType())
         continue;
       unchanged[index] = initial[index];

@@ -1,5 +1,6 @@
 #include "Emitter.h"
 
+#include "Symbols.h"
 #include "Tensors.h"
 
 using namespace mlir;
@@ -210,13 +211,18 @@ static bool carriesData(ArrayRef<Size> data, ArrayRef<Size> other) {
 
 /// The size of `axis` when two shapes of one rank broadcast. Both sizes are
 /// then checked against it at run time, so a guess can refuse, but not err.
-static Size unifyAxis(ArrayRef<Size> lhs, ArrayRef<Size> rhs, size_t axis) {
+Size Emitter::unifyAxis(Sizes lhs, Sizes rhs, size_t axis) {
   const Size &left = lhs[axis], &right = rhs[axis];
   if (left == 1 || right == 1)
     return left == 1 ? right : left;
   if (left.isConstant() || right.isConstant())
     return left.isConstant() ? left : right;
   Size larger = Size::max(left, right);
+  // Either may be 1, and the other 0.
+  if (symbols && left != right &&
+      (symbols->isCounted(left) || symbols->isCounted(right)))
+    return symbols->abbreviate(location,
+                               larger * Size::min(Size::min(left, right), 1));
   if (isPolynomial(larger))
     return larger;
   return carriesData(lhs, rhs) ? left : carriesData(rhs, lhs) ? right : larger;

@@ -5,6 +5,8 @@
 
 namespace rabbet::onnx {
 
+class Symbols;
+
 inline mlir::Type getElementType(mlir::Value tensor) {
   return mlir::cast<mlir::ShapedType>(tensor.getType()).getElementType();
 }
@@ -30,8 +32,10 @@ public:
   using Value = mlir::Value;
   using Sizes = llvm::ArrayRef<graph::Size>;
 
-  Emitter(mlir::OpBuilder &builder, mlir::Location location)
-      : builder(builder), location(location) {}
+  /// Without `symbols`, no size is known to come from data.
+  Emitter(mlir::OpBuilder &builder, mlir::Location location,
+          Symbols *symbols = nullptr)
+      : builder(builder), location(location), symbols(symbols) {}
 
   mlir::OpBuilder &getBuilder() const { return builder; }
   mlir::InFlightDiagnostic error() const { return mlir::emitError(location); }
@@ -96,6 +100,7 @@ public:
   std::optional<graph::Shape> unify(llvm::ArrayRef<graph::Shape> shapes);
 
 private:
+  graph::Size unifyAxis(Sizes lhs, Sizes rhs, size_t axis);
   Value elementwise(llvm::StringRef opName, llvm::ArrayRef<Operand> operands,
                     Value condition = {});
   std::optional<llvm::SmallVector<Value>>
@@ -103,6 +108,7 @@ private:
 
   mlir::OpBuilder &builder;
   mlir::Location location;
+  Symbols *symbols;
 };
 
 } // namespace rabbet::onnx

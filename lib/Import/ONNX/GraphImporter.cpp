@@ -127,7 +127,7 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
 
   Location location = getLocation(source, shared.builder.getContext());
   Node node(source, *this, location, inputs, neededNames);
-  Emitter emit(shared.builder, location);
+  Emitter emit(shared.builder, location, &shared.symbols);
   std::string opType = getQualifiedOp(source);
   for (auto [index, input] : llvm::enumerate(node.getInputs()))
     if (const NarrowType *narrow = getNarrowType(input);

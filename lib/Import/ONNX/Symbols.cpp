@@ -73,9 +73,14 @@ static bool isNonNegative(Value tensor, int &budget) {
       })
       .Case<GatherOp, GatherElementsOp, GatherNDOp>(
           [&](auto gather) { return holds(gather.getInput()); })
+      .Case([&](ReduceOp reduce) {
+        // The greatest of nothing is the lowest number.
+        return (reduce.getReduction() != Reduction::Max ||
+                Size(1).isAtMost(product(getShape(reduce.getInput())))) &&
+               holds(reduce.getInput());
+      })
       .Case<AddOp, MulOp, DivOp, MinOp, CeilOp, FloorOp, RoundOp, SelectOp,
-            ReduceOp, CumulateOp, ReshapeOp, TransposeOp, BroadcastOp, SliceOp,
-            ConcatOp>(
+            CumulateOp, ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp>(
           [&](auto) { return llvm::all_of(op->getOperands(), holds); })
       .Default(false);
 }
@@ -100,7 +105,9 @@ std::optional<Shape> Symbols::read(Location node, Value tensor) {
   llvm::MapVector<Value, Shape> unbound;
   std::optional<Shape> sizes = evaluateSizes(tensor, [&](Value opaque) {
     for (Operation *user : opaque.getUsers())
-      if (auto bind = dyn_cast<BindOp>(user))
+      // The symbols of one in a loop or a branch end with it.
+      if (auto bind = dyn_cast<BindOp>(user);
+          bind && bind->getBlock() == opaque.getParentBlock())
         return Shape(bind.getSizes());
     return unbound[opaque] = inventElements(node, opaque);
   });
@@ -129,6 +136,7 @@ Size Symbols::readCount(Location node, Value tensor) {
   if (std::optional<Shape> known = evaluateSizes(tensor))
     return known->front();
   Size symbol = invent(node, "count");
+  entries.find(*symbol.getSymbol())->second.isCount = true;
   BindOp::create(builder, node, tensor, Shape{symbol});
   return symbol;
 }
@@ -165,6 +173,12 @@ bool Symbols::hasSymbol(const Size &size,
 
 bool Symbols::isFromData(const Size &size) const {
   return hasSymbol(size, [](const Entry &entry) { return entry.isFromData; });
+}
+
+bool Symbols::isCounted(const Size &size) const {
+  return hasSymbol(size, [](const Entry &entry) {
+    return entry.isFromData || entry.isCount;
+  });
 }
 
 bool Symbols::hasSymbolSince(const Size &size, size_t count) const {

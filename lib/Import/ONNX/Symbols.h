@@ -33,6 +33,13 @@ public:
   /// Whether `size` has a symbol that `read` made.
   bool isFromData(const graph::Size &size) const;
 
+  /// Whether `size` has a symbol that `read` or `readCount` made. Such a size
+  /// is often 0, and gives no hint of whether it is 1.
+  bool isCounted(const graph::Size &size) const;
+
+  /// The number of earlier trips of each loop that is being built.
+  llvm::SmallVector<graph::Size> openTrips;
+
   /// How many symbols there are, to tell later ones from them.
   size_t count() const { return entries.size(); }
   bool hasSymbolSince(const graph::Size &size, size_t count) const;
@@ -53,6 +60,7 @@ private:
   struct Entry {
     size_t number;
     bool isFromData = false;
+    bool isCount = false;
   };
 
   graph::Shape inventElements(mlir::Location node, mlir::Value tensor);

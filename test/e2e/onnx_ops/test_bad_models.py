@@ -88,7 +88,7 @@ def test_unsupported_opset(opset):
         ("y = Conv<strides=2>(x, w)", "must be of type INTS, not INT"),
         ("y = Conv<stride=[2,2]>(x, w)", "'stride' is not supported"),
         ('y = Conv<auto_pad="SAME">(x, w)', "SAME_UPPER"),
-        ("p, y = BatchNormalization(x, v, v, v, v)", "output 1 ('y') is not supported"),
+        ("p, y = Relu(x)", "output 1 ('y') is not supported"),
         ("y = MatMul(x, v)", "5 columns"),
         ("y = Softmax<axis=4>(x)", "axis 4 is out of range"),
         ("y = Transpose<perm=[0,0,1,2]>(x)", "permutation"),

@@ -1,5 +1,6 @@
 """The random ops have the right distributions, and say that they repeat themselves."""
 
+import itertools
 import math
 
 import numpy as np
@@ -74,3 +75,13 @@ def test_compiling_warns():
     message = rabbet("compile", save(model), "-o", scratch("m.rbt")).stderr
     assert "warning: node 'RandomUniformLike_y'" in message
     assert "the same random numbers" in message
+
+
+def test_each_trip_of_a_loop_draws_anew():
+    inner = f"""Loop<body = c (int64 j, bool g) => (h, q) {{
+        h = Identity(g)  q = RandomUniform<shape=[{COUNT}]>() }}>(n, "")"""
+    body = f"y = Loop<body = b (int64 i, bool go) => (on, p) {{ on = Identity(go) p = {inner} }}>"
+    [y] = draw(f'{body}(n, "")', {"n": np.array(2, np.int64)})
+    for a, b in itertools.combinations(y.reshape(4, COUNT), 2):
+        assert_uniform(a)
+        assert_unrelated(a, b)

@@ -207,8 +207,10 @@ private:
         !hasAtMost(tensor, maxElements) ||
         getElementTypeOrSelf(tensor).isUnsignedInteger())
       return std::nullopt;
-    // Data need not survive a float, as a size does.
-    if (readOpaque && isa<FloatType>(getElementTypeOrSelf(tensor)))
+    // Data need not survive a float or a narrow integer, as a size does.
+    Type type = getElementTypeOrSelf(tensor);
+    if (readOpaque &&
+        (isa<FloatType>(type) || (isa<CastOp>(op) && type.isInteger(32))))
       return Evaluator().evaluate(tensor, depth);
     SmallVector<std::vector<Number>> operands;
     for (Value operand : op->getOperands()) {

@@ -76,6 +76,19 @@ static void setLoopOutputs(Node &node, ArrayRef<Value> results,
     node.setOutput(index, result);
 }
 
+/// Whether a Loop's body gives its carried tensor `index` back as it came.
+static bool passesOn(const proto::GraphProto &body, int index) {
+  if (index + 2 >= body.input_size())
+    return false;
+  StringRef name = body.output(index + 1).name();
+  for (const proto::NodeProto &node : llvm::reverse(body.node()))
+    if (node.op_type() == "Identity" && node.domain().empty() &&
+        node.input_size() == 1 && node.output_size() == 1 &&
+        node.output(0) == name)
+      name = node.input(0);
+  return name == body.input(index + 2).name();
+}
+
 /// As in ONNX Runtime, the body's condition counts even if the node has none.
 static Value importLoop(Node &node, Emitter &emit) {
   ArrayRef<Value> initial =
@@ -110,7 +123,10 @@ static Value importLoop(Node &node, Emitter &emit) {
     Tensors inputs{emit.sizes(trip, getDeclaredShape(0)),
                    emit.reshape(emit.scalar(emit.getBuilder().getI1Type(), 1),
                                 getDeclaredShape(1))};
-    llvm::append_range(inputs, carried);
+    // From outside, a constant is known to be one while the body is built.
+    for (int index = 0; index < std::ssize(carried); ++index)
+      inputs.push_back(passesOn(*body, index) ? initial[index]
+                                              : carried[index]);
     std::optional<Tensors> outputs = node.importGraph(*body, inputs);
     if (!outputs)
       return std::nullopt;

@@ -1,6 +1,8 @@
-// Random numbers without state: an element is a hash of its position and of the
-// node's seed. So every run draws the same numbers, on any target.
+// Random numbers without state: an element is a hash of its position, the trips
+// of the loops around it and the node's seed. So every run draws the same
+// numbers, on any target.
 
+#include "../Symbols.h"
 #include "Formulas.h"
 #include "llvm/Support/xxhash.h"
 
@@ -28,14 +30,14 @@ private:
   }
 
   Emitter &emit;
-  Shape shape;
+  Shape shape, trips;
   Type type, u64;
   std::string seed;
 };
 } // namespace
 
 Generator::Generator(Node &node, Emitter &emit, ArrayRef<Size> shape, Type type)
-    : emit(emit), shape(shape),
+    : emit(emit), shape(shape), trips(ArrayRef(node.getSymbols().openTrips)),
       type(type.isF64() ? type : emit.getBuilder().getF32Type()),
       u64(emit.getBuilder().getIntegerType(64, /*isSigned=*/false)) {
   std::optional<float> given = node.getFloat("seed");
@@ -51,6 +53,12 @@ Value Generator::uniform() {
   Value x = emit.cast(emit.iota(product(shape), 0, 1), u64);
   x = emit.mul(x, word(0x9e3779b97f4a7c15));
   x = emit.add(x, word(llvm::xxh3_64bits(seed)));
+  // Each trip starts at a far place of the counter's cycle.
+  for (const Size &trip : trips) {
+    seed += '\'';
+    x = emit.add(x, emit.mul(emit.cast(emit.sizes(trip, {}), u64),
+                             word(llvm::xxh3_64bits(seed) | 1)));
+  }
   auto fold = [&](double bits) {
     return emit.binary<XorOp>(x, emit.binary<ShiftRightOp>(x, bits));
   };

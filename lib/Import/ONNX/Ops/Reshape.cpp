@@ -156,18 +156,11 @@ static Value importExpand(Node &node, Emitter &emit) {
   std::optional<Shape> shape = given ? emit.unify({from, *given}) : given;
   if (!shape)
     return {};
-  from.insert(from.begin(), shape->size() - from.size(), 1);
   given->insert(given->begin(), shape->size() - given->size(), 1);
-  for (auto [size, own, wanted] : llvm::zip(*shape, from, *given)) {
-    // Data gives no hint of which side is 1, and the other may be 0.
-    if (node.hasReadData() && node.getSymbols().isFromData(wanted) &&
-        !own.isConstant() && own != wanted)
-      size = node.abbreviate(Size::max(own, wanted) *
-                             Size::min(Size::min(own, wanted), 1));
+  for (auto [size, wanted] : llvm::zip(*shape, *given))
     if (!node.require({Condition::EqualOrOne, wanted, size,
                        "cannot expand to a size of {} from one of {}"}))
       return {};
-  }
   return emit.broadcast(node.input(0), *shape);
 }
 
