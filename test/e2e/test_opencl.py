@@ -153,7 +153,8 @@ def test_verify_and_calibration_run_on_the_device(driver, monkeypatch, tmp_path)
     inputs = {"x": rand(5, 19)}
     model = make_model("a = MatMul(x, w) y = Relu(a)", inputs, {"w": rand(19, 7)})
     verify = ["verify", save(model), *OPENCL, "-i", save_arrays(inputs)]
-    assert "MatMul_a" in rabbet(*verify, "--target-opencl-mixed-precision").stdout
+    printed = rabbet(*verify, "--target-opencl-mixed-precision").stdout
+    assert 1e-5 < float(re.search(r"nodes: largest error (\S+),", printed)[1]) < 1e-2
     flags = [*OPENCL, "--calibration", save_arrays(inputs), "--max-error=1e-2"]
     node = check_model(model, inputs, flags=flags, tolerance=1e-2).inspect()["nodes"][0]
     assert (node["target"], node["dtype"]) == ("opencl", "float16")
@@ -183,3 +184,13 @@ def test_measured_placement_over_three_targets(driver, monkeypatch, tmp_path):
     plan.write_text(json.dumps(chosen))
     artifact = check_model(model, inputs, flags=flags)
     assert list(targets(artifact).values()) == ["opencl", "dnnl"]
+
+
+def test_weights_are_packed_while_compiling_whatever_the_sizes():
+    weights = {"w": rand(6, 3, 3, 3), "m": rand(3, 7)}
+    body = "c = Conv(x, w)  y = MatMul(c, m)"
+    model = make_model(body, {"x": rand(1, 3, 5, 5)}, weights, shapes={"x": ["n", 3, "h", 5]})
+    steps = compile_model(model, *OPENCL).inspect()["steps"]
+    kernels = [step for step in steps if step["kind"] == "kernel"]
+    assert {step["target"] for step in kernels} == {"opencl"}
+    assert not any(step["kernel"].startswith("pack") for step in kernels)

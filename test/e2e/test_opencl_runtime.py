@@ -134,6 +134,12 @@ def test_programs_are_cached(driver, relu, monkeypatch, tmp_path):
     assert_close(relu.run(X), RELU)
     assert entry.stat().st_size > built.st_size // 2
 
+    # A folder that others can write to is neither read nor written.
+    entry.parent.chmod(0o777)
+    os.utime(entry, (1, 1))
+    assert_close(relu.run(X), RELU)
+    assert entry.stat().st_mtime == 1
+
     monkeypatch.setenv("RABBET_CACHE_DIR", str(entry))
     assert_close(relu.run(X), RELU)
 

@@ -52,8 +52,8 @@ static std::string spell(Value size, int &wordsLeft) {
          getOperator(op).str();
 }
 
-/// The sizes whose product is the length of a buffer, which for the pool's is in
-/// bytes. Null if it is not known.
+/// The sizes whose product is the length of a buffer, which for the pool's is
+/// in bytes. Null if it is not known.
 static SmallVector<Value> getLengthFactors(Value buffer) {
   using Factors = SmallVector<Value>;
   if (!buffer.getDefiningOp())
@@ -152,6 +152,10 @@ private:
     } else if (tir::TargetAttr target = tir::getTarget(callee)) {
       step.target = target.getKind();
     }
+    // A launcher is the host's code, but its work is the device's.
+    for (Type type : op->getOperandTypes())
+      if (isa<MemRefType>(type) && tir::getDevice(type))
+        step.target = tir::getDevice(type).str();
   }
 
   void noteRead(runtime::StepDescription &step, Value buffer) {

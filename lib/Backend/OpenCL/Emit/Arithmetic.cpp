@@ -245,7 +245,15 @@ void callBuiltins(func::FuncOp kernel, bool hasFma) {
     StringRef name = findBuiltin(op, hasFma);
     if (name.empty())
       return nullptr;
-    return b.callBuiltin(name, op->getResult(0).getType(), op->getOperands());
+    Type type = op->getResult(0).getType();
+    if (getLaneCount(type) == 1 ||
+        !isa<math::SinOp, math::CosOp, math::TanOp>(op))
+      return b.callBuiltin(name, type, op->getOperands());
+    // In PoCL 3.1, one large lane spoils the results of the small ones.
+    tir::Values lanes = b.getLanes(op->getOperand(0));
+    for (Value &lane : lanes)
+      lane = b.callBuiltin(name, lane.getType(), lane);
+    return b.makeVector(lanes);
   });
   kernel.walk([&](Operation *op) {
     std::optional<Access> access = Access::of(op);

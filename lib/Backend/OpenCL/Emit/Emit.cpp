@@ -21,7 +21,7 @@ using namespace rabbet;
 using namespace rabbet::opencl;
 
 static constexpr StringLiteral howToGet =
-    "build Rabbet where OpenCL's headers are installed";
+    "copy it from a Rabbet that was built where OpenCL's headers are installed";
 
 /// A launcher runs on the host, where a device's buffer is only a handle.
 static LogicalResult checkLauncher(tir::KernelOp launcher) {

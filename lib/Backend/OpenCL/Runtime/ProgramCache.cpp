@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -40,6 +41,13 @@ fs::path findFolder() {
   return {};
 }
 
+/// A driver's binary may be native code, so nobody else may have put it there.
+bool isPrivate(const fs::path &folder) {
+  struct stat status;
+  return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
+         !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 void evict(const fs::path &folder) {
   std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> entries;
   std::error_code error;
@@ -66,6 +74,8 @@ CacheEntry::CacheEntry(std::string_view key) : path(findFolder()) {
 
 /// Drivers crash on a damaged binary, so a digest follows it.
 std::string CacheEntry::read() const {
+  if (!isPrivate(path.parent_path()))
+    return {};
   auto file = runtime::FileContents::open(path);
   if (!file.ok() || file->bytes().size() < digestLength)
     return {};
@@ -80,8 +90,10 @@ std::string CacheEntry::read() const {
 
 bool CacheEntry::canWrite() const {
   std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  return !error && access(path.parent_path().c_str(), W_OK) == 0;
+  fs::path folder = path.parent_path();
+  if (fs::create_directories(folder, error))
+    fs::permissions(folder, fs::perms::owner_all, error);
+  return isPrivate(folder) && access(folder.c_str(), W_OK) == 0;
 }
 
 void CacheEntry::write(std::string binary) const {

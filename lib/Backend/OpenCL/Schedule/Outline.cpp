@@ -13,10 +13,14 @@ using namespace rabbet;
 using namespace rabbet::opencl;
 
 static void eraseDeadOps(Region &region) {
-  region.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
+  // A region's own `walk` goes forwards through its blocks, whatever it is
+  // asked.
+  for (Block &block : region)
+    for (Operation &top : llvm::make_early_inc_range(llvm::reverse(block)))
+      top.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+        if (isOpTriviallyDead(op))
+          op->erase();
+      });
 }
 
 static Value recompute(OpBuilder &builder, Value value, IRMapping &copies) {

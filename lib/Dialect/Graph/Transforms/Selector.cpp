@@ -19,7 +19,13 @@ bool Selector::matchesName(StringRef name) const {
 bool Selector::matches(Operation *op) const {
   if (opName.matches(op))
     return true;
-  for (const SourceNode &node : getSourceNodes(op->getLoc())) {
+  // A node may have become several ops, as a Gemm does a matmul and an add.
+  SmallVector<SourceNode> nodes = getSourceNodes(op->getLoc());
+  if (!nodes.empty() && llvm::all_of(nodes, [&](const SourceNode &node) {
+        return node.opType == text;
+      }))
+    return true;
+  for (const SourceNode &node : nodes) {
     if (matchesName(node.name))
       return true;
     for (StringRef scope : llvm::split(node.scopes, '\n'))

@@ -38,11 +38,10 @@ static Value computeInHost(OpBuilder &builder, Value size, IRMapping &mapping) {
 
 /// Outputs stay, used or not.
 static void dropUnusedOperands(KernelOp kernel, ArrayRef<CallOp> calls) {
-  kernel.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>(
-      [](Operation *op) {
-        if (isOpTriviallyDead(op))
-          op->erase();
-      });
+  kernel->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != kernel && isOpTriviallyDead(op))
+      op->erase();
+  });
   size_t outputs = CallOp(calls.front()).getOutputs().size();
   for (unsigned index = kernel.getNumArguments() - outputs; index-- > 0;) {
     if (!kernel.getArgument(index).use_empty())
