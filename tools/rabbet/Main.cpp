@@ -51,6 +51,10 @@ int dispatch(const std::string &name, const Words &words) {
     return 0;
   }
   if (name == "-v" || name == "--version") {
+    // To `tvmc`, `-v` before a command means more logging.
+    if (!words.empty())
+      return reportUsage("rabbet", concat(name, " prints the version, and "
+                                                "takes nothing after it"));
     print(concat("rabbet ", rabbet_version(), "\n"));
     return 0;
   }

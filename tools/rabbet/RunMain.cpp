@@ -2,7 +2,12 @@
 
 #include "Commands.h"
 
+using namespace rabbet::cli;
+
 int main(int argc, char **argv) {
-  using namespace rabbet::cli;
-  return runProgram(run, Words(argv + 1, argv + argc));
+  Words words(argv + 1, argv + argc);
+  // A board has no `rabbet` to list its devices.
+  if (!words.empty() && words.front() == "devices")
+    return runProgram(devices, Words(words.begin() + 1, words.end()));
+  return runProgram(run, words);
 }
