@@ -54,8 +54,9 @@ def test_bench_counts_flops(tmp_path):
     inputs = {"x": rand(1, 4, 5, 5)}
     weights = {"w": rand(6, 2, 3, 3), "m": rand(3, 7), "g": rand(10, 126)}
     body = "c = Conv<group=2>(x, w) p = MatMul(c, m) f = Flatten(p) y = Gemm<transB=1>(f, g)"
-    _, flops = run_reference(save(make_model(body, inputs, weights)), inputs, tmp_path)
-    assert flops == 2 * (54 * 18 + 126 * 3 + 10 * 126)
+    _, work = run_reference(save(make_model(body, inputs, weights)), inputs, tmp_path)
+    assert work.flops == 2 * (54 * 18 + 126 * 3 + 10 * 126)
+    assert work.bytes_read == 4 * (100 + 21 + 1260)
 
 
 @with_models("attention")

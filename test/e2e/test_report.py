@@ -39,7 +39,9 @@ def show(browser):
     def open_page(*arguments):
         path = scratch("report.html")
         rabbet(*arguments, "--html", path)
-        page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request))
+        page.on(
+            "request", lambda request: request.url == path.as_uri() or complaints.append(request)
+        )
         page.goto(path.as_uri())
         return page
 

@@ -141,7 +141,8 @@ def test_region_that_reaches_outside(mode):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32])
 def test_integers_are_rounded_and_saturate(dtype):
-    inputs = {"x": np.array([[0, 255, 255, 0, 0, 101, 13]], dtype)}
+    # No exact result is a tie, as 255 in place of 254 would give.
+    inputs = {"x": np.array([[0, 254, 254, 0, 0, 101, 13]], dtype)}
     model = make_model('y = Resize<mode="cubic">(x, "", s)', inputs, {"s": f32([1, 3])}, opset=19)
     check_model(model, inputs, expected=ReferenceEvaluator(model).run(None, inputs))
 

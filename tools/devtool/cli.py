@@ -51,7 +51,7 @@ def test_command(arguments: Sequence[str]) -> None:
     # Whole models take gigabytes each, which limits how many can run at once.
     pytest = partial(run, python, "-m", "pytest", "-q", "-n", str(min(CORES, 4)), *arguments)
     ctest = partial(run, "ctest", "--test-dir", BUILD, "-j", str(CORES), "--output-on-failure")
-    others = {
+    others: dict[str, Callable[[], object]] = {
         "lit and GoogleTest": ctest,
         "sanitizers": partial(run_sanitized, python),
         "ONNX's node tests": partial(run, python, "-m", "conformance", env=PYTHON_ENV),

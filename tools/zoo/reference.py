@@ -26,6 +26,8 @@ def reference_session(
     if trace:
         options.enable_profiling = True
         options.profile_file_prefix = str(trace)
+        # The trace leaves out the shapes of weights that are packed.
+        options.add_session_config_entry("session.disable_prepacking", "1")
     source = str(model) if isinstance(model, Path) else model.SerializeToString()
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 

@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 
-from devtool.shell import BUILD, CORES
+from devtool.shell import BUILD
 from support import ROOT, save_arrays, scratch
 
 

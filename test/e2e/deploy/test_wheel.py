@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -83,7 +84,13 @@ def test_each_library_comes_with_its_licence(venv):
 
 def driver_only():
     """The environment that shows the driver which the `driver` fixture has chosen."""
-    return {"OCL_ICD_VENDORS": os.environ["OCL_ICD_VENDORS"]}
+    env = {"OCL_ICD_VENDORS": os.environ["OCL_ICD_VENDORS"]}
+    if "pocl" in env["OCL_ICD_VENDORS"]:
+        # This driver runs a linker.
+        linker = scratch("ld")
+        linker.symlink_to(shutil.which("ld"))
+        env["PATH"] = str(linker.parent)
+    return env
 
 
 def check_resnet(venv, model, target, env):
