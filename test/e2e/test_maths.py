@@ -33,6 +33,7 @@ def with_bfloat16_digits(x):
 # A name gives the nodes, the reference, and the largest error in ulp for f32 and for f64.
 FUNCTIONS = {
     "exp": ("exp = Exp(x)", np.exp, 3, 2),
+    "sigmoid": ("sigmoid = Sigmoid(x)", lambda x: 1 / (1 + np.exp(-x)), 12, 4),
     "log": ("log = Log(x)", np.log, 3, 3),
     "tanh": ("tanh = Tanh(x)", np.tanh, 7, 3),
     "erf": ("erf = Erf(x)", erf, 8, 24),
@@ -116,6 +117,8 @@ def test_function_is_accurate(target, dtype, name):
     ulp[(got == rounded) & ~np.isfinite(ulp) | np.isnan(got) & np.isnan(exact)] = 0
     if (name, dtype) == ("exp", np.float32):
         ulp[(exact < 1.7e-38) & (got == 0)] = 0
+    if name == "sigmoid":
+        ulp[(exact < 17 * np.finfo(dtype).tiny) & (got == 0)] = 0
 
     worst = np.argmax(ulp)
     where = f"at {[argument[worst] for argument in arguments]}: {got[worst]}, not {exact[worst]}"

@@ -31,6 +31,8 @@ public:
     b.hasRounding = has.rounding;
   }
 
+  /// Replaces `op` if it divides by 1 + e^x.
+  void replaceLogistic(arith::DivFOp op);
   LogicalResult replace(Operation *op);
 
 private:
@@ -140,6 +142,22 @@ static bool needsNoLibrary(Operation *op) {
              math::SqrtOp>(op);
 }
 
+void Expander::replaceLogistic(arith::DivFOp op) {
+  auto sum = op.getRhs().getDefiningOp<arith::AddFOp>();
+  if (!sum || !sum->hasOneUse() || !matchPattern(sum.getRhs(), m_OneFloat()))
+    return;
+  auto power = sum.getLhs().getDefiningOp<math::ExpOp>();
+  if (!power || !power->hasOneUse() || !getElementTypeOrSelf(op).isF32())
+    return;
+  b.setInsertionPoint(op);
+  b.setLoc(op.getLoc());
+  Number share = logistic(-Number(b, power.getOperand()));
+  op.replaceAllUsesWith((Number(b, op.getLhs()) * share).get());
+  op.erase();
+  sum.erase();
+  power.erase();
+}
+
 LogicalResult Expander::replace(Operation *op) {
   b.setInsertionPoint(op);
   b.setLoc(op->getLoc());
@@ -163,6 +181,7 @@ struct ExpandMathPass : cpu::impl::ExpandMathBase<ExpandMathPass> {
       return signalPassFailure();
 
     Expander expander(kernel, findInstructions(*machine));
+    kernel.walk([&](arith::DivFOp op) { expander.replaceLogistic(op); });
     WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
       if (op->getNumOperands() == 0 ||
           !isa_and_present<arith::ArithDialect, math::MathDialect>(

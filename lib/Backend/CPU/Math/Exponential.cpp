@@ -87,6 +87,21 @@ Number exp(Number x) {
                              0.0837962404, 0.0165805873});
 }
 
+/// e^-rest is `down / up`, which shares the division that is needed anyway. The
+/// chain of dependent steps is half as long as with `exp`.
+Number logistic(Number x) {
+  // At the lower limit `scale` is infinite; at the upper it is lost in the sum.
+  x = clamp(x, -89, 20);
+  double shift = getRoundingShift(x) + x.getExponentBias();
+  Number shifted = mulAdd(x, -std::numbers::log2e, shift);
+  Number scale = (shifted.toBits() << x.getFractionBits()).fromBits();
+  Number rest = mulAdd(shifted - shift, std::numbers::ln2, x);
+  constexpr double linear = 6.01502378, constant = 12.0301228;
+  Number up = mulAdd(rest, rest + linear, constant);
+  Number down = mulAdd(rest, rest - linear, constant);
+  return up / mulAdd(scale, down, up);
+}
+
 //===----------------------------------------------------------------------===//
 // log and pow
 //===----------------------------------------------------------------------===//

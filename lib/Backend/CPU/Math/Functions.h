@@ -12,6 +12,8 @@ namespace rabbet::cpu::maths {
 
 /// In f32, results below 1.7e-38 are zero.
 Number exp(Number x);
+/// 1 / (1 + e^-x) in f32. Results below 2e-37 are zero.
+Number logistic(Number x);
 Number log(Number x);
 Number log1p(Number x);
 Number pow(Number x, Number y);
