@@ -133,16 +133,18 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
                 tile.number * (steps.stretchDepth * shape.panel / tiles) +
                 (steps.first - steps.stretchFirst) * pace;
   int64_t fewestTiles = tiling.getCount().getConstant().value_or(2);
+  int64_t line = machine.lineBytes / getBytesPerElement(packed);
   auto prefetch = [&](Index k, int64_t count) {
-    int64_t lines =
-        llvm::divideCeilSigned(count * shape.panel * getBytesPerElement(packed),
-                               fewestTiles * machine.lineBytes);
-    for (int64_t line = 0; line < lines; ++line)
-      e.emit<memref::PrefetchOp>(
-          packed,
-          e.value(start + k * pace +
-                  line * machine.lineBytes / getBytesPerElement(packed)),
-          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+    int64_t span =
+        llvm::divideCeilSigned(count * shape.panel, fewestTiles * line) * line;
+    // Asking again for a line that is on its way can stall the loads behind it.
+    bool repeats = 2 * count * pace.getConstant().value_or(0) < span;
+    e.when(repeats ? e.less(k * pace % span, count * pace) : Value(), [&] {
+      for (int64_t ahead = 0; ahead < span; ahead += line)
+        e.emit<memref::PrefetchOp>(packed, e.value(start + k * pace + ahead),
+                                   /*isWrite=*/false, /*localityHint=*/2,
+                                   /*isDataCache=*/true);
+    });
   };
   return accumulateTile(e, sums, tile.rows, steps.depth,
                         {scalar, vector, prefetch, machine.unrollsTiles});
