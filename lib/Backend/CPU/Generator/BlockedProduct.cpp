@@ -26,13 +26,22 @@ bool BlockedProduct::fitsInCache() const {
          machine.level2Bytes / 2;
 }
 
+/// Conversions take the multipliers' turns, so tiles share one.
+bool BlockedProduct::widensPanels() const {
+  return cast<MemRefType>(packed.getType()).getElementType() != sumType &&
+         tiling.getCount().getConstant().value_or(2) > 1;
+}
+
 Index BlockedProduct::chooseBlockRows() {
   int64_t rowBytes =
       getNominal(product(shape.depthSizes)) * machine.getSumBytes();
   int64_t resultBytes = getNominal(shape.columns) * machine.getSumBytes();
   // Then rows can stay in the first level, and results go out line by line.
+  // But a panel is widened once a block, which takes more rows to cover.
+  constexpr int64_t rowsPerWidening = 128;
   if (fitsInCache())
-    return std::max<int64_t>(machine.level1Bytes / (rowBytes + resultBytes), 1);
+    return std::max<int64_t>(machine.level1Bytes / (rowBytes + resultBytes),
+                             widensPanels() ? rowsPerWidening : 1);
   // Panels come from afar once a block, so a block needs enough rows to cover
   // their fetch, even if it must then stream from the last level itself.
   constexpr int64_t fewestRows = 64;
@@ -57,39 +66,60 @@ void BlockedProduct::emit() {
   Index spans = ceilDiv(panels, taskPanels);
   Index count = batch * min(blocks, tiles) * spans;
 
-  emitTasks(
-      e, count, getScratchSize(blockRows), sumType, [&](const Task &task) {
-        Index number = task.number / spans;
-        Index span = task.number % spans;
-        RowBlock block;
-        block.batch = batch == 1 ? 0 : number / blocks;
-        block.firstTile = number % blocks * tiles / blocks;
-        block.endTile = (number % blocks + 1) * tiles / blocks;
-        block.firstRow = tiling.getFirstRow(block.firstTile);
-        block.endRow = tiling.getEndRow(block.endTile);
-        block.scratch = task.scratch;
-        if (task.scratch) {
-          Value tag =
-              e.emit<arith::IndexCastOp>(e.getI64Type(), e.value(number + 1));
-          Value isStale = e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, tag,
-                                                e.load(task.note, 0));
-          e.when(isStale, [&] {
-            e.store(tag, task.note, 0);
-            prepare(block);
-          });
-        }
-        e.loop(span * panels / spans, (span + 1) * panels / spans, 1,
-               [&](Index panel) { emitPanel(block, panel); });
+  Index own = getScratchSize(blockRows);
+  int64_t line = machine.lineBytes / machine.getSumBytes();
+  Index spare = ceilDiv(own, line) * line;
+  Index scratchSize = widensPanels() ? spare + shape.getPanelSize() : own;
+  emitTasks(e, count, scratchSize, sumType, [&](const Task &task) {
+    Index number = task.number / spans;
+    Index span = task.number % spans;
+    RowBlock block;
+    block.batch = batch == 1 ? 0 : number / blocks;
+    block.firstTile = number % blocks * tiles / blocks;
+    block.endTile = (number % blocks + 1) * tiles / blocks;
+    block.firstRow = tiling.getFirstRow(block.firstTile);
+    block.endRow = tiling.getEndRow(block.endTile);
+    if (own != 0) {
+      block.scratch = task.scratch;
+      Value tag =
+          e.emit<arith::IndexCastOp>(e.getI64Type(), e.value(number + 1));
+      Value isStale = e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, tag,
+                                            e.load(task.note, 0));
+      e.when(isStale, [&] {
+        e.store(tag, task.note, 0);
+        prepare(block);
       });
+    }
+    e.loop(span * panels / spans, (span + 1) * panels / spans, 1,
+           [&](Index panel) { emitPanel(block, panel, task.scratch, spare); });
+  });
 }
 
-void BlockedProduct::emitPanel(const RowBlock &block, Index number) {
+void BlockedProduct::widen(const Panel &panel) {
+  auto convert = [&] {
+    e.parallel(shape.getPanelSize(), [&](ArrayRef<Index> at) {
+      e.store(e.convertFloat(e.load(packed, panel.offset + at[0]), sumType),
+              panel.widened, panel.widenedOffset + at[0]);
+    });
+  };
+  e.when(tiling.hasSingleRows(), [] {}, convert);
+}
+
+/// From `spare` on, `scratch` has room for a widened panel.
+void BlockedProduct::emitPanel(const RowBlock &block, Index number,
+                               Value scratch, Index spare) {
   Index offset = (block.batch % shape.batch * shape.getPanels() + number) *
                  shape.getPanelSize();
   auto emitColumns = [&](Index columns) {
     int64_t width = columns.getConstant().value_or(shape.panel);
-    multiply(block, {number * shape.panel, columns,
-                     llvm::divideCeilSigned(width, machine.lanes), offset});
+    Panel panel{number * shape.panel, columns,
+                llvm::divideCeilSigned(width, machine.lanes), offset};
+    if (widensPanels()) {
+      panel.widened = scratch;
+      panel.widenedOffset = spare;
+      widen(panel);
+    }
+    multiply(block, panel);
   };
   Index whole = shape.columns / shape.panel;
   Index rest = shape.columns % shape.panel;
@@ -114,10 +144,11 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
                            const Steps &steps,
                            function_ref<Value(int64_t row, Index k)> scalar) {
   auto vector = [&](int64_t column, Index k) {
-    return loadVector(e, packed,
-                      panel.offset + (steps.first + k) * shape.panel +
-                          column * machine.lanes,
-                      machine.lanes);
+    Index at = (steps.first + k) * shape.panel + column * machine.lanes;
+    if (panel.widened && tile.rows > 1)
+      return loadVector(e, panel.widened, panel.widenedOffset + at,
+                        machine.lanes);
+    return loadVector(e, packed, panel.offset + at, machine.lanes);
   };
   // One row reads each weight once, which the processor prefetches best itself.
   if (tile.rows == 1 ||

@@ -26,6 +26,9 @@ struct Panel {
   int64_t vectors;
   /// In the packed buffer.
   tir::Index offset;
+  /// If the panel is narrower than the sums: where its converted copy lies.
+  mlir::Value widened = {};
+  tir::Index widenedOffset = 0;
 };
 
 struct Tile {
@@ -92,7 +95,10 @@ protected:
   tir::Index blockRows;
 
 private:
-  void emitPanel(const RowBlock &block, tir::Index number);
+  void emitPanel(const RowBlock &block, tir::Index number, mlir::Value scratch,
+                 tir::Index spare);
+  void widen(const Panel &panel);
+  bool widensPanels() const;
   bool fitsInCache() const;
 };
 

@@ -26,6 +26,8 @@ public:
 
   tir::Index getCount() const { return count; }
   int64_t getMaxHeight() const { return tall; }
+  /// Whether there are too few rows for a low tile, so that each is its own.
+  mlir::Value hasSingleRows() const { return isSparse; }
 
   /// Bounds on the rows of tiles `[first, end)`.
   tir::Index getFirstRow(tir::Index first) const;
@@ -44,7 +46,6 @@ private:
   int64_t low;
   tir::Index count;
   tir::Index tallCount;
-  /// Whether there are too few rows for a low tile, so that each is its own.
   mlir::Value isSparse;
 };
 
