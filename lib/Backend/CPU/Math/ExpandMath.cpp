@@ -22,6 +22,7 @@ struct Instructions {
   bool halfConversion = true;
   /// A minimum and maximum that keep a NaN in either operand.
   bool propagatingMinMax = true;
+  bool fusedMultiplyAdd = true;
 };
 
 class Expander {
@@ -29,6 +30,7 @@ public:
   Expander(tir::KernelOp kernel, Instructions has)
       : b(kernel.getBody()), has(has) {
     b.hasRounding = has.rounding;
+    b.hasFusedMultiplyAdd = has.fusedMultiplyAdd;
   }
 
   /// Replaces `op` if it divides by 1 + e^x.
@@ -52,7 +54,8 @@ static Instructions findInstructions(const llvm::TargetMachine &machine) {
   if (!machine.getTargetTriple().isX86())
     return {};
   const llvm::MCSubtargetInfo &cpu = *machine.getMCSubtargetInfo();
-  return {cpu.checkFeatures("+sse4.1"), cpu.checkFeatures("+f16c"), false};
+  return {cpu.checkFeatures("+sse4.1"), cpu.checkFeatures("+f16c"), false,
+          cpu.checkFeatures("+fma")};
 }
 
 std::optional<Number> Expander::expandConversion(Number x, Type to) {

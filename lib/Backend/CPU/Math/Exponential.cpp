@@ -95,7 +95,9 @@ Number logistic(Number x) {
   double shift = getRoundingShift(x) + x.getExponentBias();
   Number shifted = mulAdd(x, -std::numbers::log2e, shift);
   Number scale = (shifted.toBits() << x.getFractionBits()).fromBits();
-  Number rest = mulAdd(shifted - shift, std::numbers::ln2, x);
+  Number rest = x.getBuilder().hasFusedMultiplyAdd
+                    ? mulAdd(shifted - shift, std::numbers::ln2, x)
+                    : subtractLn2(x, shift - shifted);
   constexpr double linear = 6.01502378, constant = 12.0301228;
   Number up = mulAdd(rest, rest + linear, constant);
   Number down = mulAdd(rest, rest - linear, constant);

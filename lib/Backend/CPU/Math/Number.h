@@ -16,6 +16,8 @@ public:
 
   /// Whether the CPU has an instruction that rounds to a whole number.
   bool hasRounding = false;
+  /// Whether `mulAdd` rounds once.
+  bool hasFusedMultiplyAdd = false;
 
 private:
   mlir::Block *entry;
