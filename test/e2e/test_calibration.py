@@ -161,7 +161,8 @@ def test_ir_that_is_low_already_has_no_reference():
 
 
 @pytest.mark.parametrize(
-    "sample", [{"z": f32([[1] * 16])}, {"x": f32([[1] * 15])}, {"x": np.ones((1, 16), "c8")}, {}]
+    "sample",
+    [{"z": f32([[1] * 16])}, {"x": f32([[1] * 15])}, {"x": np.full((1, 16), 2**24 + 1)}, {}],
 )
 def test_data_that_does_not_fit(sample):
     model, samples = overflowing()

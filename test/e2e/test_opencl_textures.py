@@ -54,16 +54,17 @@ def test_activations_and_weights_are_read_as_images(flags, tolerance):
     layouts = {node["layout"] for node in artifact.inspect()["nodes"] if node["op"] == "Conv"}
     assert layouts == {"NCHW4c"}
     source = artifact.path.with_suffix(".rbt.opencl").read_text()
-    assert source.count("image2d_t texture1") == 3
+    # Two of the three also have a form for few rows.
+    assert source.count("image2d_t texture1") == 5
     assert sum(map(bool, count_image_reads(artifact, inputs))) == 3
     assert_close(run_in_oclgrind(artifact, inputs), reference(model, inputs), tolerance)
 
 
 def test_a_tensor_past_the_limit_is_read_as_a_buffer(driver):
-    """An image of 16 x 16 holds each weight, and the activations while they are small."""
+    """An image of 16 x 18 holds each weight, and the activations while they are small."""
     model = make_block()
-    artifact = compile_model(model, *ADRENO, "--target-opencl-texture-limit", "16")
-    for sizes, with_images in [((9, 9), 3), ((10, 10), 1), ((12, 12), 0)]:
+    artifact = compile_model(model, *ADRENO, "--target-opencl-texture-limit", "18")
+    for sizes, with_images in [((9, 9), 3), ((10, 10), 1), ((13, 12), 0)]:
         inputs = {"x": rand(1, 8, *sizes)}
         assert_close(artifact.run(inputs), reference(model, inputs))
         assert sum(map(bool, count_image_reads(artifact, inputs))) == with_images

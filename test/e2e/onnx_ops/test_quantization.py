@@ -131,14 +131,14 @@ def test_round_trips_through_narrow_types():
         ("y = Transpose(w)", "'w' is int4, which only quantisation ops can read"),
         ("q = QuantizeLinear<output_dtype=17>(x, s) y = Cast<to=1>(q)", "'q' is float8e4m3fn"),
         ("y = QuantizeLinear<output_dtype=22>(x, s)", "int4"),
-        ("y = QuantizeLinear<output_dtype=2>(x, s, w)", "not the type of the zero point 'w'"),
+        ("y = QuantizeLinear<axis=0, output_dtype=2>(x, s, w)", "not the type of the zero point 'w'"),
         ("y = DequantizeLinear<axis=0>(w, x)", "'x' must have the shape [2], not [3]"),
     ],
 )
 def test_refusals(body, message):
     weights = {"w": codes(2, dtype=ml_dtypes.int4), "s": f32(1)}
     assert message in compile_error(
-        make_model(body, {"x": rand(2 if "2>" in body else 3)}, weights, opset=23)
+        make_model(body, {"x": rand(2 if "=2>" in body else 3)}, weights, opset=23)
     )
 
 
