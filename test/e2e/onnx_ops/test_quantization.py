@@ -131,7 +131,10 @@ def test_round_trips_through_narrow_types():
         ("y = Transpose(w)", "'w' is int4, which only quantisation ops can read"),
         ("q = QuantizeLinear<output_dtype=17>(x, s) y = Cast<to=1>(q)", "'q' is float8e4m3fn"),
         ("y = QuantizeLinear<output_dtype=22>(x, s)", "int4"),
-        ("y = QuantizeLinear<axis=0, output_dtype=2>(x, s, w)", "not the type of the zero point 'w'"),
+        (
+            "y = QuantizeLinear<axis=0, output_dtype=2>(x, s, w)",
+            "not the type of the zero point 'w'",
+        ),
         ("y = DequantizeLinear<axis=0>(w, x)", "'x' must have the shape [2], not [3]"),
     ],
 )

@@ -1,0 +1,63 @@
+"""Files that releases have written go on working. Add a folder for each, and change none."""
+
+import platform
+from pathlib import Path
+
+import pytest
+
+from opencl_support import on_drivers
+from support import Artifact, assert_close, check_model, compile_model, rand, reference
+
+each_release = pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
+)
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the file is for x86-64")
+INPUTS = {"x": rand(2, 3, 6, 6)}
+
+
+def assert_right(artifact, folder):
+    assert_close(artifact.run(INPUTS), reference(folder / "model.onnx", INPUTS))
+
+
+@on_x86
+@each_release
+@pytest.mark.parametrize("target", ["llvm", "dnnl"])
+def test_artifact(folder, target):
+    assert_right(Artifact(folder / f"{target}.rbt"), folder)
+
+
+@on_x86
+@each_release
+@on_drivers("intel", "pocl")
+def test_opencl_artifact(folder, driver):
+    assert_right(Artifact(folder / "opencl.rbt"), folder)
+
+
+@each_release
+def test_ir(folder):
+    assert_right(compile_model(folder / "graph.mlir"), folder)
+
+
+@each_release
+def test_config(folder):
+    artifact = check_model(
+        folder / "model.onnx", INPUTS, flags=["--config", folder / "config.json"]
+    )
+    assert "takes [2, 3, 6, 6]" in artifact.run_error({"x": rand(1, 3, 6, 6)})
+
+
+@each_release
+def test_precision_plan(folder):
+    flags = ["--precision-plan", folder / "precision.json"]
+    nodes = check_model(folder / "model.onnx", INPUTS, flags=flags, tolerance=1e-2).inspect()[
+        "nodes"
+    ]
+    assert {node["dtype"] for node in nodes} == {"float16", "float32"}
+
+
+@on_x86
+@each_release
+def test_placement_plan(folder):
+    flags = ["--target", "dnnl, llvm", "--placement-plan", folder / "placement.json"]
+    nodes = check_model(folder / "model.onnx", INPUTS, flags=flags).inspect()["nodes"]
+    assert "measured" in nodes[0]["reason"]
