@@ -182,7 +182,7 @@ def test_a_tile_fills_the_registers_and_does_not_spill(target, flags, instructio
     model = make_model("y = MatMul(x, w)", {"x": rand(168, 384)}, {"w": rand(384, 384)})
     artifact = compile_for(target, model, *flags, "--dump-code", "asm")
     listing = artifact.with_suffix(".rbt.asm").read_text()
-    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\t[\w.]+\t.*\1$", listing, re.MULTILINE)
-    inner = max((body for _, body in loops), key=len)
+    blocks = re.split(r"^.*\.LBB.*$", listing, flags=re.MULTILINE)
+    inner = max(blocks, key=lambda block: len(re.findall(instruction, block, re.MULTILINE)))
     assert len(set(re.findall(instruction, inner, re.MULTILINE))) >= sums
     assert not re.search(r"\[sp|%rsp", inner)

@@ -169,7 +169,9 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
     int64_t span =
         llvm::divideCeilSigned(count * shape.panel, fewestTiles * line) * line;
     // Asking again for a line that is on its way can stall the loads behind it.
-    bool repeats = 2 * count * pace.getConstant().value_or(0) < span;
+    // Without unrolling, the test would cost more.
+    bool repeats = machine.unrollsTiles &&
+                   2 * count * pace.getConstant().value_or(0) < span;
     e.when(repeats ? e.less(k * pace % span, count * pace) : Value(), [&] {
       for (int64_t ahead = 0; ahead < span; ahead += line)
         e.emit<memref::PrefetchOp>(packed, e.value(start + k * pace + ahead),
