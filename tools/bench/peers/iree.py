@@ -13,7 +13,7 @@ from zoo.reference import Array
 
 FLAGS = [
     "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvmcpu",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
