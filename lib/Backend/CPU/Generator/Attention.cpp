@@ -1,5 +1,5 @@
 // Attention without a score matrix. Lanes run across a panel of queries, so
-// keys and values are read where they lie, as the scalars of a tile, and the
+// keys and values are the scalars of a tile, and the
 // softmax combines whole vectors. Keys go by in blocks; what has been summed is
 // rescaled whenever a block raises the maximum.
 
@@ -24,7 +24,8 @@ public:
         valueDepth(e.index(op.getValueDepth())),
         vectors(chooseTileVectors(machine, std::nullopt)),
         panel(vectors * machine.lanes),
-        blockKeys(machine.level1Bytes / 2 / (panel * int64_t{sizeof(float)})) {}
+        blockKeys(machine.level1Bytes / 2 / (panel * int64_t{sizeof(float)})),
+        keysTogether(llvm::divideCeilSigned(6, vectors)) {}
 
   void emit() {
     // Too few queries for a panel go one at a time; only one of the two runs.
@@ -39,11 +40,13 @@ public:
                   emitSingle();
                 });
     if (panels != 0)
-      emitTasks(e, heads * panels, getSumOffset(2, 0), [&](const Task &task) {
-        start(task, task.number / panels,
-              min(task.number % panels * panel, queries - panel));
-        emitPanel();
-      });
+      emitTasks(e, heads * panels, getValueOffset(e.select(isFew, 0, keys), 0),
+                [&](const Task &task) {
+                  start(task, task.number / panels,
+                        min(task.number % panels * panel, queries - panel));
+                  whenStale(e, task, head, [&] { gatherHead(); });
+                  emitPanel();
+                });
   }
 
 private:
@@ -95,11 +98,36 @@ private:
     });
   }
 
-  // A panel's scratch memory holds its queries, a block's scores, and the sums.
-  // Those are kept twice, since overlapping tiles must both read the old ones.
+  // A panel's scratch memory holds its queries, a block's scores, copies of
+  // their peaks, and the sums. Those are kept twice, since overlapping tiles
+  // must both read the old ones.
   Index getScoreOffset(Index key) const { return (depth + key) * panel; }
+  Index getPeakOffset(Index copy) const {
+    return getScoreOffset(copy + blockKeys);
+  }
   Index getSumOffset(Index copy, Index column) const {
-    return getScoreOffset(copy * valueDepth + column + blockKeys);
+    return getPeakOffset(copy * valueDepth + column + keysTogether);
+  }
+
+  // The keys and values of the thread's present head follow.
+  Index getKeyOffset(Index key, Index k) const {
+    return getSumOffset(2, 0) + key * depth + k;
+  }
+  Index getValueOffset(Index key, Index column) const {
+    return getKeyOffset(keys, 0) + key * valueDepth + column;
+  }
+
+  /// Where they lie, a head's rows are too far apart to be prefetched, and
+  /// crowd into a few sets of the cache.
+  void gatherHead() {
+    e.parallel({keys, depth}, [&](ArrayRef<Index> at) {
+      e.store(read(op.getKey(), at[0], at[1]), scratch,
+              getKeyOffset(at[0], at[1]));
+    });
+    e.parallel({keys, valueDepth}, [&](ArrayRef<Index> at) {
+      e.store(read(op.getValue(), at[0], at[1]), scratch,
+              getValueOffset(at[0], at[1]));
+    });
   }
 
   Value loadLanes(Index offset, int64_t vector) {
@@ -158,7 +186,7 @@ private:
   void emitScores(Index firstKey, Index count) {
     forEachTile(count, [&](Index first, int64_t height) {
       auto key = [&](int64_t row, Index k) {
-        return read(op.getKey(), firstKey + first + row, k);
+        return e.load(scratch, getKeyOffset(firstKey + first + row, k));
       };
       auto lanes = [&](int64_t vector, Index k) {
         return loadLanes(k * panel, vector);
@@ -176,33 +204,45 @@ private:
     });
   }
 
+  /// Turns the scores of keys `[begin, end)` into weights, `step` keys at once,
+  /// and adds them to `totals`.
+  Values weigh(Index begin, Index end, int64_t step, ValueRange totals) {
+    int64_t width = step * panel;
+    Value peaks = loadVector(e, scratch, getPeakOffset(0), width);
+    return e.loop(begin, end, step, totals, [&](Index key, ValueRange before) {
+      Index offset = getScoreOffset(key);
+      Value weights =
+          emitWeight(e, loadVector(e, scratch, offset, width), peaks);
+      storeVector(e, weights, scratch, offset);
+      Values sums(before);
+      for (int64_t i = 0; i < step * vectors; ++i) {
+        auto lanes = llvm::seq(i * machine.lanes, (i + 1) * machine.lanes);
+        Value &sum = sums[i % vectors];
+        sum = add(sum, e.emit<vector::ShuffleOp>(weights, weights,
+                                                 llvm::to_vector(lanes)));
+      }
+      return sums;
+    });
+  }
+
   /// Turns the block's scores into weights, updates the peaks and totals in
   /// `state`, and gives the factor for what was summed before.
   Values emitWeights(Index count, MutableArrayRef<Value> state) {
-    auto eachScore =
-        [&](ValueRange initial,
-            function_ref<Value(Value, Value, Index, int64_t)> step) {
-          return e.loop(
-              0, count, 1, initial, [&](Index key, ValueRange carried) {
-                Values next;
-                for (int64_t vector = 0; vector < vectors; ++vector)
-                  next.push_back(step(carried[vector],
-                                      loadLanes(getScoreOffset(key), vector),
-                                      getScoreOffset(key), vector));
-                return next;
-              });
-        };
-    Values peaks = eachScore(ArrayRef<Value>(state.take_front(vectors)),
-                             [&](Value peak, Value score, Index, int64_t) {
-                               return emitHigher(e, score, peak);
-                             });
+    auto raise = [&](Index key, ValueRange before) {
+      Values higher(before);
+      for (auto [vector, peak] : llvm::enumerate(higher))
+        peak = emitHigher(e, loadLanes(getScoreOffset(key), vector), peak);
+      return higher;
+    };
+    Values peaks =
+        e.loop(0, count, 1, ArrayRef<Value>(state.take_front(vectors)), raise);
+    for (int64_t i = 0; i < keysTogether * vectors; ++i)
+      storeLanes(peaks[i % vectors], getPeakOffset(i / vectors), i % vectors);
+    Index whole = count / keysTogether * keysTogether;
     Values totals =
-        eachScore(getZeroSums(e, machine, vectors),
-                  [&](Value total, Value score, Index offset, int64_t vector) {
-                    Value weight = emitWeight(e, score, peaks[vector]);
-                    storeLanes(weight, offset, vector);
-                    return add(total, weight);
-                  });
+        weigh(0, whole, keysTogether, getZeroSums(e, machine, vectors));
+    totals = weigh(whole, count, 1, totals);
+
     Values rescales;
     for (int64_t vector = 0; vector < vectors; ++vector) {
       rescales.push_back(emitWeight(e, state[vector], peaks[vector]));
@@ -221,7 +261,7 @@ private:
             mul(loadLanes(getSumOffset(copy, first + i / vectors), i % vectors),
                 rescales[i % vectors]));
       auto value = [&](int64_t row, Index k) {
-        return read(op.getValue(), firstKey + k, first + row);
+        return e.load(scratch, getValueOffset(firstKey + k, first + row));
       };
       auto weights = [&](int64_t vector, Index k) {
         return loadLanes(getScoreOffset(k), vector);
@@ -241,6 +281,8 @@ private:
   int64_t panel;
   /// As many as leave their scores in the first level of the cache.
   int64_t blockKeys;
+  /// As many as fill six registers, whose long chains in `exp` then take turns.
+  int64_t keysTogether;
 
   /// Of the task being emitted.
   Value scratch;

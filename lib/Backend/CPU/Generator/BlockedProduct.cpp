@@ -81,14 +81,7 @@ void BlockedProduct::emit() {
     block.endRow = tiling.getEndRow(block.endTile);
     if (own != 0) {
       block.scratch = task.scratch;
-      Value tag =
-          e.emit<arith::IndexCastOp>(e.getI64Type(), e.value(number + 1));
-      Value isStale = e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, tag,
-                                            e.load(task.note, 0));
-      e.when(isStale, [&] {
-        e.store(tag, task.note, 0);
-        prepare(block);
-      });
+      whenStale(e, task, number, [&] { prepare(block); });
     }
     e.loop(span * panels / spans, (span + 1) * panels / spans, 1,
            [&](Index panel) { emitPanel(block, panel, task.scratch, spare); });

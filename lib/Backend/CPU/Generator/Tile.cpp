@@ -213,3 +213,14 @@ void cpu::emitTasks(Emitter &e, Index count, Index floats, Type floatType,
   }
   body(task);
 }
+
+void cpu::whenStale(Emitter &e, const Task &task, Index key,
+                    function_ref<void()> prepare) {
+  Value tag = e.emit<arith::IndexCastOp>(e.getI64Type(), e.value(key + 1));
+  Value isStale = e.emit<arith::CmpIOp>(arith::CmpIPredicate::ne, tag,
+                                        e.load(task.note, 0));
+  e.when(isStale, [&] {
+    e.store(tag, task.note, 0);
+    prepare();
+  });
+}

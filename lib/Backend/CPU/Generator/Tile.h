@@ -90,6 +90,10 @@ void emitTasks(tir::Emitter &e, tir::Index count, tir::Index floats,
                mlir::Type floatType,
                llvm::function_ref<void(const Task &)> body);
 
+/// Runs `prepare` unless the thread's last task had the same `key`.
+void whenStale(tir::Emitter &e, const Task &task, tir::Index key,
+               llvm::function_ref<void()> prepare);
+
 } // namespace rabbet::cpu
 
 #endif // RABBET_LIB_BACKEND_CPU_GENERATOR_TILE_H
