@@ -44,7 +44,7 @@ class SpeedTable(Table):
             else:
                 share = f"{result.work.flops / 1e6 / ms / roofline.gflops:.0%} FMA"
             theirs = (_format_ms(timing.peers_ms.get(peer)) for peer in self.peers)
-            ratio = f"{timing.speed_up:.2f}x"
+            ratio = f"{timing.speed_up:.2f}x" if timing.peers_ms else ""
             cells = [str(threads), _format_ms(ms), *theirs, ratio, share, f"{result.error:.0e}"]
             self.row(name, cells)
 
