@@ -17,6 +17,8 @@ FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
+    # The default is too small for a transformer's norms.
+    "--iree-llvmcpu-stack-allocation-limit=131072",
 ]
 
 

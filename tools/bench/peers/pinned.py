@@ -14,7 +14,8 @@ def load_pinned(job: Job) -> onnx.ModelProto:
             size.dim_value = given
     del model.graph.value_info[:]
     for value in model.graph.output:
-        value.type.tensor_type.ClearField("shape")
+        for size in value.type.tensor_type.shape.dim:
+            size.ClearField("dim_param")
 
     # Folding the arithmetic on shapes makes the inner sizes known too. It adds no foreign op.
     options = onnxruntime.SessionOptions()
