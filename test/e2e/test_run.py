@@ -200,7 +200,7 @@ def test_config_may_come_before_the_command():
 
 def test_help_and_version():
     assert re.fullmatch(r"rabbet \d+\.\d+\.\d+\n", rabbet("--version").stdout)
-    assert "takes nothing after it" in rabbet("-v", "compile", "m.onnx", status=1).stderr
+    assert "takes nothing after it" in rabbet("-v", "compile", "m.onnx", status=2).stderr
     assert "inspect" in rabbet("--help").stdout
     assert "--print-top N" in rabbet("run", "--help").stdout
 
