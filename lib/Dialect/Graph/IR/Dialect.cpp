@@ -10,6 +10,27 @@ using namespace rabbet::graph;
 #include "rabbet/Dialect/Graph/IR/GraphEnums.cpp.inc"
 #include "rabbet/Dialect/Graph/IR/GraphInterfaces.cpp.inc"
 
+/// A size owns memory, which the generated storage would never free.
+struct rabbet::graph::detail::SizesAttrStorage : mlir::AttributeStorage {
+  using KeyTy = llvm::ArrayRef<Size>;
+
+  explicit SizesAttrStorage(KeyTy key) : sizes(key) {}
+  KeyTy getAsKey() const { return sizes; }
+  bool operator==(KeyTy key) const { return getAsKey() == key; }
+  static llvm::hash_code hashKey(KeyTy key) { return llvm::hash_value(key); }
+
+  static SizesAttrStorage *construct(mlir::AttributeStorageAllocator &allocator,
+                                     KeyTy key) {
+    return new (allocator.allocate<SizesAttrStorage>()) SizesAttrStorage(key);
+  }
+
+  Shape sizes;
+};
+
+llvm::ArrayRef<rabbet::graph::Size> rabbet::graph::SizesAttr::getValue() const {
+  return getImpl()->sizes;
+}
+
 #define GET_ATTRDEF_CLASSES
 #include "rabbet/Dialect/Graph/IR/GraphAttributes.cpp.inc"
 

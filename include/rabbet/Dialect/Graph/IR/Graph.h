@@ -76,6 +76,10 @@ struct RevisitsResult : mlir::OpTrait::TraitBase<Op, RevisitsResult> {};
 #include "rabbet/Dialect/Graph/IR/GraphEnums.h.inc"
 #include "rabbet/Dialect/Graph/IR/GraphInterfaces.h.inc"
 
+namespace rabbet::graph::detail {
+struct SizesAttrStorage;
+} // namespace rabbet::graph::detail
+
 #define GET_ATTRDEF_CLASSES
 #include "rabbet/Dialect/Graph/IR/GraphAttributes.h.inc"
 

@@ -36,6 +36,7 @@ def Graph_SizesAttr : AttrDef<Graph_Dialect, "Sizes"> {
     encoding, it lists the sizes that are written `?`, in order.
   }];
   let parameters = (ins ArrayRefParameter<"::rabbet::graph::Size">:$value);
+  let genStorageClass = 0;
   let returnType = "::llvm::ArrayRef<::rabbet::graph::Size>";
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall =
