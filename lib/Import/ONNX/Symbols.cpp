@@ -159,6 +159,7 @@ Size Symbols::abbreviate(Location node, const Size &size) {
     if (auto name = known.find(text); name != known.end())
       return name->second;
   Size symbol = invent(node, "size");
+  entries.find(*symbol.getSymbol())->second.isCount = isCounted(size);
   BindOp::create(builder, node, Emitter(builder, node).sizes(size, {}),
                  Shape{symbol});
   return names.back()[text] = symbol;

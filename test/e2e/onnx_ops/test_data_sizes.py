@@ -238,3 +238,8 @@ def test_scatter_out_of_range(op):
         message = artifact.run_error({**inputs, "at": i64([[0], [index]])})
         assert f"node '{op}_y'" in message
         assert f"index {index} is out of range" in message
+
+
+@pytest.mark.parametrize("node", ["ConstantOfShape(s)", "Expand(x, s)"])
+def test_many_sizes_from_data(node):
+    check(f"y = {node}", {"x": rand(1), "s": i64([2, 3] + [1] * 22)})

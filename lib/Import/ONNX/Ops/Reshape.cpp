@@ -153,6 +153,10 @@ static Value importTranspose(Node &node, Emitter &emit) {
 static Value importExpand(Node &node, Emitter &emit) {
   Shape from = getShape(node.input(0));
   std::optional<Shape> given = node.getSizesInput(1);
+  // Multiplied out, n differences would have 2^n terms.
+  if (given && node.hasReadData())
+    for (Size &size : *given)
+      size = node.abbreviate(size);
   std::optional<Shape> shape = given ? emit.unify({from, *given}) : given;
   if (!shape)
     return {};

@@ -38,6 +38,10 @@ static Value importConstantOfShape(Node &node, Emitter &emit) {
   std::optional<Shape> shape = node.getSizesInput(0);
   if (!shape)
     return {};
+  // Multiplied out, n differences would have 2^n terms.
+  if (node.hasReadData())
+    for (Size &size : *shape)
+      size = node.abbreviate(size);
   ElementsAttr value = node.takeTensor("value");
   if (!value)
     return emit.broadcast(emit.scalar(emit.getBuilder().getF32Type(), 0),
