@@ -3,13 +3,15 @@
 import platform
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from opencl_support import on_drivers
 from support import Artifact, assert_close, check_model, compile_model, rand, reference
 
+STORED = Path(__file__).with_name("stored")
 each_release = pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
+    "folder", sorted(STORED.iterdir()), ids=lambda path: path.name
 )
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the file is for x86-64")
 INPUTS = {"x": rand(2, 3, 6, 6)}
@@ -36,6 +38,20 @@ def test_opencl_artifact(folder, driver):
 @each_release
 def test_ir(folder):
     assert_right(compile_model(folder / "graph.mlir"), folder)
+
+
+@pytest.mark.parametrize(
+    "file",
+    sorted([*STORED.glob("*/*/*.mlir"), *STORED.glob("*/*/*.rbt")]),
+    ids=lambda path: str(path.relative_to(STORED)),
+)
+def test_other_kinds_of_model(file):
+    """Each has an artifact, and IR as imported, fused, cut into kernels, and with memory planned."""
+    if file.stem in ("llvm", "planned") and platform.machine() != "x86_64":
+        pytest.skip("the file is for x86-64")
+    inputs = dict(np.load(file.with_name("inputs.npz")))
+    artifact = Artifact(file) if file.suffix == ".rbt" else compile_model(file)
+    assert_close(artifact.run(inputs), reference(file.with_name("model.onnx"), inputs))
 
 
 @each_release
