@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from bench.workload import run_reference
-from devtool import install
+from devtool import build, cli, install
 from devtool.shell import PYTHON_ENV
 from opencl_support import DRIVERS
 from support import ROOT, make_model, rand, save, with_models
@@ -35,6 +35,32 @@ def test_env_shows_each_opencl_driver(driver):
 def test_demo_of_a_missing_file():
     done = dev("demo", "missing.onnx")
     assert (done.returncode, done.stderr) == (1, "error: there is no file 'missing.onnx'\n")
+
+
+def record(monkeypatch, *arguments):
+    """Returns the packages that a command installs, and the targets that it builds."""
+    packages, targets = set(), set()
+
+    def note(*lists):
+        packages.update(
+            each.split("==")[0] for name in lists for each in install.requirements(name)
+        )
+
+    monkeypatch.setattr(build, "install_system_packages", note)
+    monkeypatch.setattr(build, "install_python_packages", lambda venv, name: note(name))
+    monkeypatch.setattr(cli, "build", lambda python, *names: targets.update(names))
+    monkeypatch.setattr(cli, "run", lambda *command: None)
+    assert cli.main(arguments) == 0
+    return packages, targets
+
+
+def test_the_demo_builds_what_the_readme_uses_and_installs_no_more(monkeypatch):
+    packages, targets = record(monkeypatch, "demo")
+    assert {"rabbet", "rabbet-opt", "rabbet-python"} <= targets
+    for_tests = {"chromium", "qemu-user", "clang-tidy-22", "pocl-opencl-icd", "ruff", "onnx"}
+    assert not packages & for_tests
+    monkeypatch.chdir(ROOT)
+    assert record(monkeypatch, "test", "-x")[0] >= packages | for_tests
 
 
 @pytest.mark.parametrize(("version", "installs"), [("1.0", False), ("0.9", True)])

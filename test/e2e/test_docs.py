@@ -2,6 +2,7 @@
 
 A page's blocks of one language are one script. It starts in a folder that looks like a built
 checkout, where `model.onnx` is the demo's model, with `model.rbt`, `inputs.npz` and `samples/`.
+The README gets none of those files.
 A block that follows the line `<!-- not run: REASON -->` is left out.
 """
 
@@ -19,7 +20,7 @@ from devtool.opencl import driver_env
 from devtool.shell import BUILD, PYTHON_ENV
 from support import ROOT, rabbet
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 DIGITS = ROOT / "examples" / "digits"
 BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n((?:.*\n)*?)```$", re.MULTILINE)
 
@@ -42,7 +43,7 @@ def pages_with(language):
 
 
 @pytest.fixture
-def checkout(tmp_path):
+def checkout(page, tmp_path):
     folder = tmp_path / "checkout"
     for name in ("examples", "include", "tools/requirements"):
         shutil.copytree(ROOT / name, folder / name)
@@ -50,6 +51,8 @@ def checkout(tmp_path):
     (folder / "build").mkdir()
     for name in ("bin", "lib", "cmake_install.cmake"):
         (folder / "build" / name).symlink_to(BUILD / name)
+    if page.stem == "README":
+        return folder
     (folder / "samples").mkdir()
     for name in ("inputs.npz", "samples/digits.npz"):
         shutil.copy(DIGITS / "samples.npz", folder / name)

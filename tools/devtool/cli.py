@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from devtool.build import build, set_up
+from devtool.build import build, set_up, set_up_tests
 from devtool.install import install_system_packages
 from devtool.lint import linters
 from devtool.opencl import driver_env
@@ -25,8 +25,8 @@ def demo_command(arguments: Sequence[str]) -> None:
     model = Path(arguments[0]) if arguments else DIGITS / "digits.onnx"
     if not model.is_file():
         raise DevError(f"there is no file '{model}'")
-    python = set_up("base.txt")
-    build(python, "rabbet")
+    python = set_up()
+    build(python, "rabbet", "rabbet-run", "rabbet-opt", "rabbet-python")
     artifact = BUILD / "demo" / f"{model.stem}.rbt"
     artifact.parent.mkdir(exist_ok=True)
 
@@ -45,7 +45,7 @@ def demo_command(arguments: Sequence[str]) -> None:
 
 def test_command(arguments: Sequence[str]) -> None:
     """[PYTEST ARGUMENTS]: run lit, GoogleTest, sanitizers, ONNX's tests and pytest; or pytest"""
-    python = set_up("test.txt")
+    python = set_up_tests()
     build(python)
     os.chdir(ROOT)
     # Whole models take gigabytes each, which limits how many can run at once.
@@ -63,18 +63,18 @@ def fuzz_command(arguments: Sequence[str]) -> None:
     """NAME [LIBFUZZER FLAGS]: fuzz arrays, artifact, target, shapes or importer for a minute"""
     if not arguments or arguments[0] not in FUZZERS:
         raise DevError(f"name a fuzzer: {', '.join(FUZZERS)}")
-    fuzz(set_up("test.txt"), arguments[0], arguments[1:])
+    fuzz(set_up_tests(), arguments[0], arguments[1:])
 
 
 def build_command(arguments: Sequence[str]) -> None:
     """[TARGETS]: build everything, or the named targets"""
-    build(set_up("base.txt"), *arguments)
+    build(set_up(), *arguments)
 
 
 def lint_command(arguments: Sequence[str]) -> None:
     """[--fix] [FILES]: run clang-format, clang-tidy, ruff and mypy; --fix reformats"""
     paths = [Path(argument).resolve() for argument in arguments if argument != "--fix"]
-    python = set_up("test.txt")
+    python = set_up_tests()
     os.chdir(ROOT)
     _run_all(linters(python, paths, fix="--fix" in arguments))
 
@@ -84,7 +84,7 @@ def bench_command(arguments: Sequence[str]) -> None:
     module = "bench"
     if arguments and arguments[0] in ("opencl", "startup"):
         module, arguments = f"bench.{arguments[0]}", arguments[1:]
-    python = set_up("bench.txt" if module == "bench" else "test.txt")
+    python = set_up_tests("bench.txt" if module == "bench" else "test.txt")
     if module == "bench.opencl":
         install_system_packages("apt-bench.txt")
     if "--help" not in arguments:
@@ -97,7 +97,7 @@ def wheel_command(arguments: Sequence[str]) -> None:
     """[FOLDER]: pack the build, with the libraries that it needs, into a wheel in dist/"""
     if len(arguments) > 1:
         raise DevError("wheel takes one folder at most")
-    python = set_up("base.txt")
+    python = set_up("wheel.txt")
     build(python)
     print(make_wheel(python, Path(arguments[0]) if arguments else ROOT / "dist"))
 

@@ -24,7 +24,7 @@ def requirements(name: str) -> list[str]:
     return packages
 
 
-def install_system_packages(name: str) -> None:
+def install_system_packages(*names: str) -> None:
     if not shutil.which("dpkg-query"):
         raise DevError(
             "tools/dev installs its packages with apt, which this system lacks. "
@@ -32,7 +32,7 @@ def install_system_packages(name: str) -> None:
         )
     listing = run("dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n", capture=True)
     installed = set(re.findall(r"^installed (\S+)$", listing, re.MULTILINE))
-    missing = [package for package in requirements(name) if package not in installed]
+    missing = [each for name in names for each in requirements(name) if each not in installed]
     if not missing:
         return
 
