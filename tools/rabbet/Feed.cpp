@@ -87,6 +87,17 @@ Result<std::vector<npz::Array>> gatherInputs(const Description &description,
   if (!arguments.ok())
     return arguments.status();
 
+  std::vector<TensorDescription> missing;
+  for (size_t index = 0; index < description.inputs.size(); ++index)
+    if (!arguments->inputs[index])
+      missing.push_back(description.inputs[index]);
+  if (!missing.empty() && !path.empty() && !fillMode)
+    return Status{ErrorCode::InvalidArgument,
+                  concat("'", path, "' has no values for ",
+                         formatNames(missing),
+                         "; add them, or have them made up with --fill-mode "
+                         "random, zeros or ones")};
+
   std::vector<std::string> assumed;
   for (size_t index = 0; index < description.symbols.size(); ++index) {
     if (arguments->symbols[index] >= 0)
@@ -100,21 +111,16 @@ Result<std::vector<npz::Array>> gatherInputs(const Description &description,
 
   // The default seed, so that two runs can be compared.
   std::mt19937 generator;
-  std::vector<TensorDescription> filled;
-  for (size_t index = 0; index < description.inputs.size(); ++index) {
-    if (arguments->inputs[index])
-      continue;
-    const TensorDescription &input = description.inputs[index];
+  for (const TensorDescription &input : missing) {
     Result<npz::Array> array = makeInput(
         input, resolveSizes(input, description.symbols, arguments->symbols),
         fillMode.value_or(FillMode::Random), generator);
     if (!array.ok())
       return array.status();
     arrays.push_back(std::move(*array));
-    filled.push_back(input);
   }
-  if (!filled.empty() && !fillMode)
-    printNote(concat("no values were given for ", formatNames(filled),
+  if (!missing.empty() && !fillMode)
+    printNote(concat("no values were given for ", formatNames(missing),
                      "; using random ones"));
   return arrays;
 }

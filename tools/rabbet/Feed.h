@@ -1,4 +1,4 @@
-// Gathers a run's inputs: from a file, and made up where that has none.
+// Gathers a run's inputs: from a file, or made up.
 
 #ifndef RABBET_TOOLS_RABBET_FEED_H
 #define RABBET_TOOLS_RABBET_FEED_H
@@ -9,8 +9,8 @@ namespace rabbet::cli {
 
 enum class FillMode { Random, Zeros, Ones };
 
-/// `path` may be empty. Without a `fillMode`, a note says which inputs were
-/// filled with random numbers.
+/// Without a `path`, all inputs are made up: as random numbers and with a note,
+/// unless there is a `fillMode`. With a `path`, only a `fillMode` allows that.
 runtime::Result<std::vector<npz::Array>>
 gatherInputs(const runtime::Description &description, const std::string &path,
              std::optional<FillMode> fillMode);
