@@ -3,6 +3,7 @@ rabbet_compiler_sources(
   CommandLine/CompilerMain.cpp
   CommandLine/ConfigFile.cpp
   CommandLine/Console.cpp
+  CommandLine/FileUses.cpp
   CommandLine/Flags.cpp
   CommandLine/LspServerMain.cpp
   CommandLine/OptMain.cpp

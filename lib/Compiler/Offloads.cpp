@@ -1,6 +1,7 @@
 #include "Offloads.h"
 
 #include "rabbet/Dialect/Graph/Transforms/Selector.h"
+#include "rabbet/Runtime/Text.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Target/Placement.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -60,8 +61,10 @@ std::string describeOffloads(const runtime::Description &description,
   }
   text += '\n';
   for (const runtime::NodeDescription &node : nodes)
-    text += llvm::formatv("{0} <- {1} ({2}): {3}\n", node.target, node.name,
-                          node.op, node.reason);
+    text += runtime::escapeControls(runtime::concat(node.target, " <- ",
+                                                    node.name, " (", node.op,
+                                                    "): ", node.reason)) +
+            "\n";
   return text;
 }
 

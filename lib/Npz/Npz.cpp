@@ -119,18 +119,26 @@ bool isTestDataFolder(const std::string &path) {
   return !path.empty() && exists(getTestInputPath(path, 0));
 }
 
-Result<std::vector<Array>> read(const std::string &path) {
+std::vector<std::string> listFiles(const std::string &path) {
   if (path.empty() || !exists(path + "/"))
-    return readFile(path);
-  if (!isTestDataFolder(path))
+    return {path};
+  std::vector<std::string> files;
+  while (exists(getTestInputPath(path, files.size())))
+    files.push_back(getTestInputPath(path, files.size()));
+  return files;
+}
+
+Result<std::vector<Array>> read(const std::string &path) {
+  std::vector<std::string> files = listFiles(path);
+  if (files.empty())
     return Status{ErrorCode::InvalidArgument,
                   concat("'", path,
                          "' is a folder without input_0.pb; give an "
                          ".npz file, or one of ONNX's test_data_set folders")};
 
   std::vector<Array> arrays;
-  for (size_t index = 0; exists(getTestInputPath(path, index)); ++index) {
-    Result<std::vector<Array>> more = readFile(getTestInputPath(path, index));
+  for (const std::string &file : files) {
+    Result<std::vector<Array>> more = readFile(file);
     if (!more.ok())
       return more;
     for (Array &array : *more)

@@ -1,4 +1,5 @@
 rabbet_compiler_sources(
+  CrashReproducer.cpp
   Instruments.cpp
   PassContext.cpp
   PassRunner.cpp

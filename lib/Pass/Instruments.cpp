@@ -1,7 +1,6 @@
 #include "rabbet/Pass/Instruments.h"
 
 #include "rabbet/Support/IRFiles.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <chrono>
@@ -183,27 +182,6 @@ private:
   TextSink print;
 };
 
-/// A nested pass is covered by the one that started it.
-class CrashReproducer : public Instrument {
-public:
-  explicit CrashReproducer(std::string path) : path(std::move(path)) {}
-
-  Error beforePass(const PassRun &run) override {
-    if (run.depth > 0)
-      return Error::success();
-    return writeIRFile(run.op, path, getIRFormat(path), run.getPipelineText());
-  }
-
-  Error afterPass(const PassRun &run) override {
-    if (run.depth > 0 || !llvm::sys::fs::is_regular_file(path))
-      return Error::success();
-    return llvm::errorCodeToError(llvm::sys::fs::remove(path));
-  }
-
-private:
-  std::string path;
-};
-
 } // namespace
 
 Error ReportInstrument::exit() {
@@ -225,10 +203,6 @@ std::shared_ptr<Instrument> createIRPrinter(std::vector<std::string> before,
                                             TextSink print) {
   return std::make_shared<IRPrinter>(std::move(before), std::move(after),
                                      std::move(print));
-}
-
-std::shared_ptr<Instrument> createCrashReproducer(std::string path) {
-  return std::make_shared<CrashReproducer>(std::move(path));
 }
 
 } // namespace rabbet

@@ -55,7 +55,7 @@ thread_local std::string lastError;
 
 rabbet_status report(const Status &status) {
   if (!status.ok())
-    lastError = status.message;
+    lastError = escapeMessage(status.message);
   return static_cast<rabbet_status>(status.code);
 }
 

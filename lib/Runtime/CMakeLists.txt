@@ -12,6 +12,7 @@ add_library(rabbet-runtime-static STATIC
   Executor.cpp
   FileFormats.cpp
   Files.cpp
+  FileUses.cpp
   Inputs.cpp
   Model.cpp
   Modules.cpp

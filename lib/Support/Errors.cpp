@@ -9,7 +9,9 @@ Error rabbet::makeError(const Twine &message) {
 }
 
 Error rabbet::prefixError(const Twine &prefix, Error error) {
-  return makeError(prefix + ": " + toString(std::move(error)));
+  return handleErrors(std::move(error), [&](const ErrorInfoBase &each) {
+    return makeError(prefix + ": " + each.message());
+  });
 }
 
 std::string rabbet::suggestName(StringRef name, ArrayRef<std::string> known) {

@@ -1,6 +1,7 @@
 #include "rabbet/Support/NodeLocation.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
+#include "rabbet/Runtime/Text.h"
 #include "llvm/ADT/DenseSet.h"
 
 using namespace mlir;
@@ -35,5 +36,6 @@ std::string rabbet::describeNode(Location location) {
   SmallVector<SourceNode> nodes = getSourceNodes(location);
   if (nodes.empty())
     return {};
-  return ("node '" + nodes[0].name + "' (" + nodes[0].opType + ")").str();
+  return runtime::escapeControls(
+      ("node '" + nodes[0].name + "' (" + nodes[0].opType + ")").str());
 }

@@ -26,6 +26,8 @@ public:
     for (const nb::bytes &flag : flags)
       words.push_back(toString(flag));
     settings = call([&] { return parseSettings(Tool::Compile, words, print); });
+    // A config file may be shared with `rabbet compile`.
+    settings.output.clear();
     warnings = std::move(settings.notes);
     settings.load.warn = [this](llvm::StringRef text) {
       warnings.push_back(text.str());
@@ -53,6 +55,7 @@ public:
   void load(const nb::bytes &encoded,
             const std::vector<NamedArray> &constants) {
     std::string path = toString(encoded);
+    checkFiles(path);
     LoadOptions options = getLoadOptions(constants);
     module =
         call([&] { return Module::load(settings.registry, path, options); });
@@ -60,6 +63,7 @@ public:
 
   void parse(const DenseArray &contents,
              const std::vector<NamedArray> &constants) {
+    checkFiles({});
     std::span<const char> bytes = getBytes(contents);
     LoadOptions options = getLoadOptions(constants);
     module = call([&] {
@@ -117,7 +121,7 @@ public:
     withoutGil([&] { module.reset(); });
     nb::list texts;
     for (const std::string &text : warnings)
-      texts.append(decode(text));
+      texts.append(decodeMessage(text));
     return texts;
   }
 
@@ -126,6 +130,12 @@ private:
   template <typename Function>
   typename std::invoke_result_t<Function>::value_type call(Function function) {
     return contexts.unwrap(withoutGil(function));
+  }
+
+  void checkFiles(const std::string &model) {
+    contexts.check(withoutGil([&] {
+      return checkFileUses(settings, model, contexts.getFileUses());
+    }));
   }
 
   Module &getModule() {

@@ -41,6 +41,9 @@ struct BuiltInInstrument {
 
   /// The same object, if it makes a report.
   ReportInstrument *report = nullptr;
+
+  /// Where it writes, if it is a `CrashReproducer`.
+  std::string reproducer = {};
 };
 
 class PythonInstrument : public Instrument {
@@ -147,10 +150,14 @@ std::shared_ptr<Instrument> Contexts::adapt(nb::handle instrument) {
 
   std::shared_ptr<Instrument> adapted;
   nb::object native = nb::getattr(instrument, "_native", nb::none());
-  if (nb::isinstance<BuiltInInstrument>(native))
-    adapted = nb::cast<BuiltInInstrument &>(native).instrument;
-  else
+  if (nb::isinstance<BuiltInInstrument>(native)) {
+    const auto &builtIn = nb::cast<BuiltInInstrument &>(native);
+    adapted = builtIn.instrument;
+    fileUses.writes.push_back(
+        {"CrashReproducer", "the reproducer", builtIn.reproducer});
+  } else {
     adapted = std::make_shared<PythonInstrument>(instrument, raised);
+  }
   instruments.emplace_back(nb::borrow(instrument), adapted);
   return adapted;
 }
@@ -177,7 +184,7 @@ void Contexts::check(llvm::Error error) {
   llvm::handleAllErrors(
       std::move(error), [](const Raised &) {},
       [&](const llvm::ErrorInfoBase &info) {
-        messages.append(decode(info.message()));
+        messages.append(decodeMessage(info.message()));
       });
   // An exception's traceback leads back to this object.
   nb::object exceptions = raised.attr("copy")();
@@ -210,7 +217,9 @@ void bindInstruments(nb::module_ &module) {
     return BuiltInInstrument{createIRPrinter(before, after, printToPython)};
   });
   module.def("create_crash_reproducer", [](const nb::bytes &path) {
-    return BuiltInInstrument{createCrashReproducer(toString(path))};
+    return BuiltInInstrument{.instrument =
+                                 createCrashReproducer(toString(path)),
+                             .reproducer = toString(path)};
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "Support.h"
 #include "rabbet/Pass/PassContext.h"
+#include "rabbet/Runtime/FileUses.h"
 
 namespace rabbet::python {
 
@@ -25,6 +26,9 @@ public:
   /// The keywords of Python's `PassContext`.
   nb::dict describe(const PassContext &context) const;
 
+  /// The files that the converted contexts' instruments write.
+  const runtime::FileUses &getFileUses() const { return fileUses; }
+
   /// Raises `error`, if there is one. What an instrument raised comes first.
   void check(llvm::Error error);
 
@@ -38,6 +42,7 @@ private:
   std::shared_ptr<Instrument> adapt(nb::handle instrument);
 
   std::vector<std::pair<nb::object, std::shared_ptr<Instrument>>> instruments;
+  runtime::FileUses fileUses;
 
   /// Exceptions cannot pass through the compiler, so they wait here.
   nb::list raised;

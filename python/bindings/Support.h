@@ -4,6 +4,7 @@
 #define RABBET_PYTHON_BINDINGS_SUPPORT_H
 
 #include "rabbet/Runtime/Inputs.h"
+#include "rabbet/Runtime/Text.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -27,10 +28,15 @@ inline nb::object decode(std::string_view text) {
       PyUnicode_DecodeUTF8(text.data(), text.size(), "backslashreplace"));
 }
 
+/// For an exception or a warning, which may end up on a terminal.
+inline nb::object decodeMessage(std::string_view message) {
+  return decode(runtime::escapeMessage(message));
+}
+
 /// Raises an exception of `rabbet._errors`.
 [[noreturn]] inline void raise(const char *type, std::string_view message) {
   nb::object exception = nb::module_::import_("rabbet._errors").attr(type);
-  PyErr_SetObject(exception.ptr(), decode(message).ptr());
+  PyErr_SetObject(exception.ptr(), decodeMessage(message).ptr());
   throw nb::python_error();
 }
 

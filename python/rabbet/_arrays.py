@@ -61,16 +61,16 @@ def as_input(name: str, value: Input, dtype: np.dtype[Any]) -> Array:
     typed = isinstance(value, np.generic) or not isinstance(value, list | tuple | int | float)
     family = _family(array.dtype)
     if family is None or (typed and family != _family(dtype)):
-        raise InputError(f"input '{name}' is {array.dtype.name}, but the model takes {dtype.name}")
+        raise InputError(f"input {name!r} is {array.dtype.name}, but the model takes {dtype.name}")
 
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
     exact = _family(dtype) == "integer"
     lost = converted != array if exact else np.isfinite(converted) != np.isfinite(array)
     if np.any(lost):
-        raise InputError(f"input '{name}' holds {array[lost][0]}, but the model takes {dtype.name}")
+        raise InputError(f"input {name!r} holds {array[lost][0]}, but the model takes {dtype.name}")
     if typed:
-        message = f"input '{name}' is {array.dtype.name}; converting it to {dtype.name}"
+        message = f"input {name!r} is {array.dtype.name}; converting it to {dtype.name}"
         warnings.warn(message, ConversionWarning, stacklevel=_frames_to_caller())
     return converted
 
@@ -80,14 +80,14 @@ def _as_array(name: str, value: Input) -> Array:
         try:
             return np.asarray(value)
         except ValueError as error:
-            raise InputError(f"input '{name}' is not an array: {error}") from None
+            raise InputError(f"input {name!r} is not an array: {error}") from None
     try:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError, TypeError) as error:
         # NumPy refuses bfloat16.
         if (bits := _runtime.view_bfloat16(value)) is not None:
             return bits.view(dtype_named("bfloat16"))
-        raise InputError(f"input '{name}' cannot be read from the CPU's memory: {error}") from None
+        raise InputError(f"input {name!r} cannot be read from the CPU's memory: {error}") from None
 
 
 def _family(dtype: np.dtype[Any]) -> str | None:

@@ -215,7 +215,7 @@ def _read(
         for name, value in constant_inputs.items():
             array = np.asarray(value)
             if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
-                raise InputError(f"input '{name}' has the unsupported type {array.dtype.name}")
+                raise InputError(f"input {name!r} has the unsupported type {array.dtype.name}")
             constants.append((name, array.dtype.name, dense(array)))
 
     if isinstance(model, str | os.PathLike):

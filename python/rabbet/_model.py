@@ -190,8 +190,9 @@ def _node_arg(info: TensorInfo) -> NodeArg:
 
 
 def _quoted(tensors: list[TensorInfo]) -> str:
-    return ", ".join(f"'{info.name}'" for info in tensors) or "none"
+    return ", ".join(repr(info.name) for info in tensors) or "none"
 
 
 def _signature(tensors: list[TensorInfo]) -> str:
-    return ", ".join(f"{t.name}: {t.dtype}[{', '.join(map(str, t.shape))}]" for t in tensors)
+    text = ", ".join(f"{t.name}: {t.dtype}[{', '.join(map(str, t.shape))}]" for t in tensors)
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

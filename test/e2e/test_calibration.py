@@ -130,7 +130,7 @@ def test_refusals():
         (["--calibration", data, "--max-error", "1e-9"], "cannot be met"),
         (["--calibration", save_samples([]), *budget], "has no .npz file"),
         (["--calibration", data.with_name("none"), *budget], "there is no file or folder"),
-        (["--calibration", data, *budget, "--precision-plan", path], "would overwrite it"),
+        (["--calibration", data, *budget, "--precision-plan", path], "would overwrite the model"),
         (["--calibration", data, *budget, f"--target-llvm-mtriple={other}-linux-gnu"], "estimate"),
         (["--precision-plan", scratch("none.json")], "there is no precision plan"),
     ]:

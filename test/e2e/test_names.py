@@ -1,12 +1,23 @@
 """Names in a model are text, whatever they hold."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from support import assert_close, compile_model, rabbet, save, scratch
+import rabbet as package
+from support import (
+    assert_close,
+    compile_model,
+    make_model,
+    rabbet,
+    save,
+    save_arrays,
+    scratch,
+    tool,
+)
 
 NAMES = [
     "main",
@@ -80,17 +91,78 @@ def test_a_name_is_no_format_for_a_failure(artifact):
     assert "{0} %s %n" in message and "77" in message
 
 
-def test_control_characters_do_not_reach_the_terminal(artifact):
-    broken = lookups(NAMES[-3:-2])
+# U+009B starts an escape sequence too.
+HOSTILE = "a\nerror: b\r\t\x1b[2J\x9b2J\x7f"
+SHOWN = r"a\x0aerror: b\x0d\x09\x1b[2J\xc2\x9b2J\x7f"
+
+
+def assert_harmless(text):
+    assert not re.search("[\0-\t\v-\x1f\x7f-\x9f]|\nerror: b", text), text
+
+
+def test_control_characters_do_not_reach_the_terminal():
+    model, broken, unknown = lookups([HOSTILE]), lookups([HOSTILE]), lookups([HOSTILE])
     broken.graph.node[1].attribute.append(helper.make_attribute("axis", 9))
+    unknown.graph.node[1].op_type = HOSTILE
+    path, compiled = save(model), scratch("model.rbt")
+    good, beyond = save_arrays({HOSTILE: np.arange(3)}), save_arrays({HOSTILE: np.array([77])})
     for done in [
-        rabbet("inspect", artifact.path),
-        rabbet("run", artifact.path),
-        rabbet("run", artifact.path, "--profile"),
+        rabbet("compile", path, "-o", compiled, "--dump-offloads", "-"),
         rabbet("compile", save(broken), status=1),
+        rabbet("compile", save(unknown), status=1),
+        rabbet("compile", path, "--input-shapes", "x:[1]", status=1),
+        rabbet("inspect", compiled),
+        rabbet("run", compiled),
+        rabbet("run", compiled, "--profile", "--print-top", "1"),
+        rabbet("run", compiled, "-i", save_arrays({HOSTILE: np.arange(3, dtype=np.int32)})),
+        rabbet("run", compiled, "-i", beyond, status=1),
+        tool("rabbet-run", compiled, "-i", save_arrays({}), status=1),
     ]:
-        text = done.stdout + done.stderr
-        assert "\x1b" not in text and r"\x1b[2J" in text
+        assert SHOWN in done.stdout + done.stderr, done.args
+        assert_harmless(done.stdout + done.stderr)
+    for command in ("inspect", "run"):
+        text = rabbet(command, compiled, "--json").stdout
+        assert json.loads(text)["outputs"][0]["name"] == f"{HOSTILE}!"
+        assert_harmless(text)
+    assert_harmless(rabbet("import", path).stdout)
+    assert_harmless(rabbet("verify", path, "-i", good).stdout)
+
+
+def test_control_characters_do_not_reach_reports_on_precision():
+    inputs = {"x": np.full((4, 8), 300, np.float32)}
+    model = make_model("p = MatMul(x, w) y = Neg(p)", inputs, {"w": inputs["x"].T})
+    model.graph.node[0].name = HOSTILE
+    flags = [save(model), "--mixed-precision"]
+    samples = save_arrays(inputs)
+    for done in [
+        rabbet("verify", *flags, "-i", samples, status=1),
+        rabbet("run", *flags, "--calibration", samples, "--max-error=1e-2"),
+    ]:
+        assert SHOWN in done.stdout
+        assert_harmless(done.stdout + done.stderr)
+
+
+def test_control_characters_do_not_reach_pythons_messages():
+    broken = lookups([HOSTILE])
+    broken.graph.node[1].attribute.append(helper.make_attribute("axis", 9))
+    model = package.compile(lookups([HOSTILE]))
+    assert_harmless(repr(model))
+    for call in [
+        lambda: package.compile(broken),
+        lambda: model.run(None, {}),
+        lambda: model.run(["y"], {}),
+        lambda: model.run(None, {HOSTILE: np.zeros(1)}),
+        lambda: model.run(None, {HOSTILE: np.array([77])}),
+    ]:
+        with pytest.raises(package.Error, match=r"\\x1b\[2J") as raised:
+            call()
+        assert_harmless(str(raised.value))
+
+
+def test_control_characters_do_not_reach_the_errors_of_rabbet_opt():
+    path = save(rabbet("import", save(lookups(["x"]))).stdout)
+    done = tool("rabbet-opt", path, "--graph-place=pins=x%1B=nothing", status=1)
+    assert r"x\x1b" in done.stderr and "\x1b" not in done.stderr
 
 
 def test_names_that_are_not_utf8():

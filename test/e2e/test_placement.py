@@ -145,12 +145,6 @@ def test_dump_and_inspect_give_each_nodes_target_and_reason(model):
     )
 
 
-def test_the_dump_overwrites_no_model(model):
-    path = save(model)
-    assert "would overwrite" in compile_error(path, "--dump-offloads", path)
-    assert path.read_bytes() == model.SerializeToString()
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -139,13 +139,6 @@ def test_two_thousand_nodes(show):
     assert page.locator("#kernels tbody tr:visible").count() == 1
 
 
-def test_a_page_never_replaces_the_model():
-    artifact = compile_model(residual_block())
-    for command in ("inspect", "run"):
-        done = rabbet(command, artifact.path, "--html", artifact.path, status=1)
-        assert "would overwrite the model" in done.stderr
-
-
 @on_drivers("pocl")
 def test_a_trace_has_a_track_for_each_target(driver):
     artifact = compile_model(residual_block(), *OPENCL, "--place", "MaxPool=llvm")

@@ -41,10 +41,10 @@ int callCompiler(const std::string &command, const Words &words) {
   return call<decltype(rabbetCompilerMain)>("rabbetCompilerMain", all);
 }
 
-int compileToRun(const Words &words, bool usesCache,
+int compileToRun(const Words &words, bool usesCache, const FileUses &uses,
                  std::optional<FileContents> &artifact) {
   return call<decltype(rabbetCompileToRun)>("rabbetCompileToRun", words,
-                                            usesCache, &artifact);
+                                            usesCache, &uses, &artifact);
 }
 
 } // namespace rabbet::cli

@@ -4,13 +4,16 @@
 #define RABBET_TOOLS_RABBET_COMPILER_H
 
 #include "Options.h"
+#include "rabbet/Runtime/FileUses.h"
 #include "rabbet/Runtime/Files.h"
 
 namespace rabbet::cli {
 
-/// `words` are the model and the compiler's flags. Returns the exit status.
-/// With --print-pipeline the compiler succeeds and leaves no artifact.
+/// `words` are the model and the compiler's flags, and `uses` the files of the
+/// run itself. Returns the exit status. With --print-pipeline the compiler
+/// succeeds and leaves no artifact.
 int compileToRun(const Words &words, bool usesCache,
+                 const runtime::FileUses &uses,
                  std::optional<runtime::FileContents> &artifact);
 
 } // namespace rabbet::cli

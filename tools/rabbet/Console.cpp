@@ -17,8 +17,8 @@ namespace {
 
 constexpr char eraseLine[] = "\r\x1b[K";
 
-void printError(std::string_view text) {
-  std::fputs(escapeControls(text, "\n\t").c_str(), stderr);
+void printMessage(std::string_view kind, std::string_view message) {
+  std::fputs(concat(kind, ": ", escapeMessage(message), "\n").c_str(), stderr);
 }
 
 size_t getEditDistance(std::string_view from, std::string_view to) {
@@ -41,17 +41,32 @@ void print(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stdout);
 }
 
-void printNote(std::string_view message) {
-  printError(concat("note: ", message, "\n"));
+void printJson(std::string_view json) {
+  // JSON has escaped the control characters but for U+007F to U+009F.
+  std::string text;
+  for (char letter : json) {
+    auto code = static_cast<unsigned char>(letter);
+    bool isC1 = text.ends_with('\xc2') && code < 0xa0;
+    if (isC1)
+      text.pop_back();
+    if (isC1 || code == 0x7f)
+      text += "\\u00" + formatHex(code);
+    else
+      text += letter;
+  }
+  print(text + "\n");
 }
 
+void printNote(std::string_view message) { printMessage("note", message); }
+
 int reportError(const Status &status) {
-  printError(concat("error: ", status.message, "\n"));
+  printMessage("error", status.message);
   return exitBadInput;
 }
 
 int reportUsage(std::string_view command, std::string_view message) {
-  printError(concat("error: ", message, "\nSee `", command, " --help`.\n"));
+  printMessage("error", message);
+  std::fputs(concat("See `", command, " --help`.\n").c_str(), stderr);
   return exitUsage;
 }
 

@@ -16,6 +16,10 @@ inline constexpr int exitBadInput = 1;
 inline constexpr int exitUsage = 2;
 
 void print(std::string_view text);
+
+/// On one line.
+void printJson(std::string_view json);
+
 void printNote(std::string_view message);
 
 /// These print to standard error and return the exit status.

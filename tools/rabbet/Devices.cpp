@@ -26,7 +26,7 @@ void printTable(Devices devices) {
   table.print();
 }
 
-void printJson(Devices devices) {
+void printList(Devices devices) {
   using Json = nlohmann::ordered_json;
   using Word = std::istream_iterator<std::string>;
   Json list = Json::array();
@@ -41,7 +41,7 @@ void printJson(Devices devices) {
                     {"is_default", device.is_default != 0}});
   }
   // A driver's strings need not be UTF-8.
-  print(list.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  printJson(list.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 } // namespace
@@ -66,7 +66,7 @@ int devices(const Words &words) {
     return reportUsage(command, describeUnexpected(options, others->front()));
 
   Result<Devices> found = listDevices();
-  (json ? printJson : printTable)(found.ok() ? *found : Devices());
+  (json ? printList : printTable)(found.ok() ? *found : Devices());
   if (!found.ok())
     printNote(found.status().message);
   return 0;

@@ -1,6 +1,7 @@
 #include "Commands.h"
 #include "Console.h"
 #include "Page.h"
+#include "rabbet/Runtime/FileUses.h"
 #include "rabbet/Runtime/Model.h"
 #include "rabbet/Runtime/Text.h"
 
@@ -79,7 +80,8 @@ int inspect(const Words &words) {
       return reportUsage(command, describeUnexpected(options, word));
 
   const std::string &path = others->front();
-  if (Status status = checkSparesModel("--html", page, path); !status.ok())
+  FileUses uses = {{{"the model", path}}, {{"--html", "the page", page}}};
+  if (Status status = uses.check(); !status.ok())
     return reportError(status);
   Result<FileContents> contents = FileContents::open(path);
   if (!contents.ok())
@@ -90,7 +92,7 @@ int inspect(const Words &words) {
     return reportError(artifact.status());
 
   if (json)
-    print(toJson(artifact->description) + "\n");
+    printJson(toJson(artifact->description));
   else if (page.empty())
     printArtifact(*artifact);
   Status status =

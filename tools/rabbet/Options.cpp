@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 
 using namespace rabbet::runtime;
 
@@ -90,15 +89,6 @@ Result<Words> parseOptions(std::span<const Option> options,
                     concat(option->name, " ", problem)};
   }
   return others;
-}
-
-runtime::Status checkSparesModel(std::string_view flag, const std::string &file,
-                                 const std::string &model) {
-  if (std::error_code absent; !std::filesystem::equivalent(model, file, absent))
-    return {};
-  return {runtime::ErrorCode::InvalidArgument,
-          concat("that would overwrite the model '", model,
-                 "'; give another file with ", flag)};
 }
 
 bool isFlag(std::string_view word) {

@@ -43,10 +43,6 @@ Option startGroup(std::string_view title);
 runtime::Result<Words> parseOptions(std::span<const Option> options,
                                     const Words &words);
 
-/// Refuses a `file` to write that is the model itself.
-runtime::Status checkSparesModel(std::string_view flag, const std::string &file,
-                                 const std::string &model);
-
 bool isFlag(std::string_view word);
 bool asksForHelp(const Words &words);
 void printOptions(std::span<const Option> options);

@@ -83,7 +83,7 @@ std::string countOf(int64_t count, std::string_view noun) {
 
 void printTop(const NamedTensor &output, size_t count) {
   std::vector<size_t> indices = findTop(output.tensor, count);
-  print(concat("top of '", output.name, "':\n"));
+  print(concat("top of '", escapeControls(output.name), "':\n"));
   Table table("rr");
   table.addRow({"index", "value"});
   for (size_t index : indices)

@@ -81,7 +81,7 @@ std::vector<Option> declareOptions(Settings &settings) {
       {"--named-outputs", "", "", "key them by their ONNX names instead",
        setFlag(settings.namedOutputs)},
       {"--fill-mode", "", "MODE",
-       "for inputs not given: random (default), zeros, ones", setFillMode},
+       "make up the inputs not given: random, zeros, ones", setFillMode},
       {"--print-top", "", "N",
        "the N largest values in the first output's row 0",
        setCount(settings.top, limit)},
@@ -208,6 +208,16 @@ Result<std::vector<double>> measure(Session &session,
   return samples;
 }
 
+/// All but the model and what the compiler's flags name.
+FileUses listFileUses(const Settings &settings) {
+  FileUses uses = {.writes = {{"-o", "the outputs", settings.outputs},
+                              {"--html", "the page", settings.page},
+                              {"--trace", "the trace", settings.trace}}};
+  for (const std::string &file : npz::listFiles(settings.inputs))
+    uses.reads.push_back({"the inputs", file});
+  return uses;
+}
+
 Status writeFiles(const Model &model, const Report &report,
                   const Settings &settings) {
   Status status;
@@ -261,7 +271,7 @@ Status runModel(Result<std::shared_ptr<const Model>> model,
   report.outputs = getOutputs(session);
 
   if (settings.json)
-    print(toJson(report) + "\n");
+    printJson(toJson(report));
   else if (settings.top > 0 || settings.isTimed() || settings.profile)
     printText(report);
   else if (settings.outputs.empty())
@@ -300,7 +310,8 @@ int compileAndRun(Words words, const Settings &settings) {
   if (settings.json)
     dup2(STDERR_FILENO, STDOUT_FILENO);
   std::optional<FileContents> artifact;
-  int status = compileToRun(words, !settings.skipsCache, artifact);
+  int status = compileToRun(words, !settings.skipsCache, listFileUses(settings),
+                            artifact);
   std::fflush(stdout);
   dup2(saved, STDOUT_FILENO);
   close(saved);
@@ -328,11 +339,6 @@ int run(const Words &words) {
 
   settings.model = *path;
   settings.profile |= !settings.page.empty() || !settings.trace.empty();
-  for (const auto &[flag, file] :
-       {std::pair("-o", settings.outputs), std::pair("--html", settings.page),
-        std::pair("--trace", settings.trace)})
-    if (Status status = checkSparesModel(flag, file, *path); !status.ok())
-      return reportError(status);
 
   Result<FileContents> contents = FileContents::open(*path);
   bool isArtifact = path->ends_with(".rbt") ||
@@ -358,6 +364,10 @@ int run(const Words &words) {
   }
   if (!contents.ok())
     return reportError(contents.status());
+  FileUses uses = listFileUses(settings);
+  uses.reads.push_back({"the model", *path});
+  if (Status status = uses.check(); !status.ok())
+    return reportError(status);
   return toExitStatus(
       runModel(Model::load(*contents, concat("'", *path, "'")), settings));
 }

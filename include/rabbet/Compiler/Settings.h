@@ -4,6 +4,7 @@
 #define RABBET_COMPILER_SETTINGS_H
 
 #include "rabbet/Compiler/Compile.h"
+#include "rabbet/Runtime/FileUses.h"
 
 namespace rabbet {
 
@@ -34,6 +35,10 @@ struct Settings {
   std::string output;
   bool printPipeline = false;
 
+  /// These have taken effect already, in `registry` and `compile`.
+  std::string configFile, reproducer;
+  std::vector<std::string> plugins;
+
   /// For `Tool::Verify`.
   std::string inputs;
 
@@ -60,6 +65,12 @@ struct Settings {
 llvm::Expected<Settings> parseSettings(Tool tool,
                                        llvm::ArrayRef<std::string> arguments,
                                        const TextSink &print);
+
+/// Refuses a call that would write over a file that it reads, or write one file
+/// twice. `model` is empty if it is in memory, and `uses` has the files of the
+/// caller's own flags.
+llvm::Error checkFileUses(const Settings &settings, const std::string &model,
+                          runtime::FileUses uses = {});
 
 } // namespace rabbet
 

@@ -34,6 +34,9 @@ struct Array {
 /// ONNX's test data.
 runtime::Result<std::vector<Array>> read(const std::string &path);
 
+/// The files that `read` opens.
+std::vector<std::string> listFiles(const std::string &path);
+
 /// Whether `path` is a folder of input_0.pb, input_1.pb and so on.
 bool isTestDataFolder(const std::string &path);
 

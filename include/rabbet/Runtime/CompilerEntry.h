@@ -4,16 +4,19 @@
 #ifndef RABBET_RUNTIME_COMPILERENTRY_H
 #define RABBET_RUNTIME_COMPILERENTRY_H
 
+#include "rabbet/Runtime/FileUses.h"
 #include "rabbet/Runtime/Files.h"
 
 /// Runs the subcommand in `argv[0]` and returns its exit status.
 extern "C" __attribute__((visibility("default"))) int
 rabbetCompilerMain(int argc, const char *const *argv);
 
-/// Compiles for `rabbet run`; `argv` holds the model and the flags. Returns the
-/// exit status. Success leaves no artifact if the flags ask only to print.
+/// Compiles for `rabbet run`; `argv` holds the model and the flags, and `uses`
+/// the files of the run itself. Returns the exit status. Success leaves no
+/// artifact if the flags ask only to print.
 extern "C" __attribute__((visibility("default"))) int
 rabbetCompileToRun(int argc, const char *const *argv, bool usesCache,
+                   const rabbet::runtime::FileUses *uses,
                    std::optional<rabbet::runtime::FileContents> *artifact);
 
 #endif // RABBET_RUNTIME_COMPILERENTRY_H

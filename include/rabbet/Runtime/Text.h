@@ -43,9 +43,17 @@ std::string join(const Range &items) {
   return join(items, [](const auto &item) { return concat(item); });
 }
 
-/// Writes control characters, but for those in `kept`, as \xHH. A name from a
-/// file then cannot move a terminal's cursor.
-std::string escapeControls(std::string_view text, std::string_view kept = "");
+/// Two digits.
+std::string formatHex(uint8_t byte);
+
+/// Writes control characters, and bytes that are not UTF-8, as \xHH. A name
+/// from a file then cannot move a terminal's cursor, or start a line of its
+/// own.
+std::string escapeControls(std::string_view text);
+
+/// The same for an error or a warning, which may go on in lines that are
+/// indented or start with "note: ".
+std::string escapeMessage(std::string_view message);
 
 /// "512 bytes", "1.5 MiB"
 std::string formatBytes(uint64_t bytes);

@@ -6,13 +6,10 @@
 #include "Progress.h"
 #include "rabbet/Compiler/Settings.h"
 #include "rabbet/Compiler/Verify.h"
-#include "rabbet/Import/ONNX/ModelScan.h"
 #include "rabbet/Runtime/CompilerEntry.h"
 #include "rabbet/Runtime/Files.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FileSystem.h"
-
-#include <filesystem>
 
 using namespace llvm;
 
@@ -29,32 +26,10 @@ static Error checkOperands(const Settings &settings, size_t least,
 }
 
 static void printWarning(StringRef text) {
-  printMessage(("warning: " + text + "\n").str());
-}
-
-static Error checkOutputIsFree(const Settings &settings) {
-  const std::string &model = settings.operands.front();
-  if (!sys::fs::is_regular_file(settings.output))
-    return Error::success();
-  auto check = [&](StringRef what, StringRef path) -> Error {
-    if (!sys::fs::equivalent(path, settings.output))
-      return Error::success();
-    return makeError("the output would overwrite " + what + "'" + path +
-                     "'; give another with -o");
-  };
-  if (sys::fs::is_regular_file(model))
-    for (const std::string &path : onnx::listExternalFiles(model))
-      if (Error error = check("the model's external data ", path))
-        return error;
-  for (const std::string &path : settings.namedFiles)
-    if (Error error = check("", path))
-      return error;
-  return check("the model ", model);
+  printMessage(formatMessage("warning", text));
 }
 
 static Expected<Module> loadModel(Settings &settings) {
-  if (Error error = checkOutputIsFree(settings))
-    return error;
   if (!settings.load.warn)
     settings.load.warn = printWarning;
   return Module::load(settings.registry, settings.operands.front(),
@@ -87,33 +62,8 @@ static Error writeDumps(const Settings &settings, const CompiledModel &model) {
   return Error::success();
 }
 
-/// Neither file needs to exist yet.
-static bool isSameFile(StringRef first, StringRef second) {
-  auto resolve = [](StringRef path) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(
-        std::filesystem::absolute(path.str(), ignored), ignored);
-  };
-  if (first.empty() || second.empty())
-    return false;
-  std::filesystem::path resolved = resolve(first);
-  return sys::fs::equivalent(first, second) ||
-         (!resolved.empty() && resolved == resolve(second));
-}
-
 static Expected<CompiledModel> compileModel(Settings &settings,
                                             Progress &progress) {
-  const std::string &dump = settings.compile.dumpOffloads;
-  const std::string &plan = settings.compile.precision.planFile;
-  if (isSameFile(plan, settings.output))
-    return makeError("the output would overwrite the precision plan '" + plan +
-                     "'; give another with -o");
-  for (const std::string &path :
-       {settings.operands.front(), settings.output, plan})
-    if (dump != "-" && isSameFile(dump, path))
-      return makeError("--dump-offloads would overwrite '" + path +
-                       "'; give it a file of its own, or -");
-
   progress.setStep("reading the model");
   Expected<Module> module = loadModel(settings);
   if (!module)
@@ -137,6 +87,8 @@ static Error runCompile(Settings &settings) {
     return printPlannedPipeline(settings);
   if (settings.output.empty())
     settings.output = "model.rbt";
+  if (Error error = checkFileUses(settings, settings.operands.front()))
+    return error;
   Progress progress;
   Expected<CompiledModel> model = compileModel(settings, progress);
   return model ? model->write(settings.output) : model.takeError();
@@ -163,6 +115,7 @@ static Expected<runtime::FileContents> mapArtifact(const CompiledModel &model) {
 }
 
 static Error compileToRun(Settings &settings, bool usesCache,
+                          const runtime::FileUses &uses,
                           std::optional<runtime::FileContents> &artifact) {
   if (Error error = checkOperands(settings, 1, 1))
     return error;
@@ -171,6 +124,8 @@ static Error compileToRun(Settings &settings, bool usesCache,
   // A config file may be shared with `rabbet compile`.
   settings.output.clear();
   settings.compile.dumpCode.clear();
+  if (Error error = checkFileUses(settings, settings.operands.front(), uses))
+    return error;
 
   Expected<CompileCache> cache = CompileCache::open();
   if (!cache)
@@ -188,7 +143,7 @@ static Error compileToRun(Settings &settings, bool usesCache,
   }
 
   settings.load.warn = [&](StringRef text) {
-    transcript.messages += ("warning: " + text + "\n").str();
+    transcript.messages += formatMessage("warning", text);
     printWarning(text);
   };
   Expected<CompiledModel> model = compileModel(settings, progress);
@@ -209,6 +164,8 @@ static Error runVerify(Settings &settings) {
   if (settings.inputs.empty())
     return make_error<UsageError>(
         "give the inputs to compare on, with -i FILE.npz");
+  if (Error error = checkFileUses(settings, settings.operands.front()))
+    return error;
   Progress progress;
   progress.setStep("reading the model");
   Expected<Module> module = loadModel(settings);
@@ -227,13 +184,17 @@ static Error runVerify(Settings &settings) {
 static Error runImport(Settings &settings) {
   if (Error error = checkOperands(settings, 1, 1))
     return error;
+  if (settings.output == "-")
+    settings.output.clear();
+  if (Error error = checkFileUses(settings, settings.operands.front()))
+    return error;
   Progress progress;
   progress.setStep("reading the model");
   Expected<Module> module = loadModel(settings);
   if (!module)
     return module.takeError();
   progress.setStep("writing the IR");
-  if (!settings.output.empty() && settings.output != "-")
+  if (!settings.output.empty())
     return writeIRFile(module->getOp(), settings.output,
                        getIRFormat(settings.output));
   printResult(module->print());
@@ -296,7 +257,7 @@ static Error runTool(Tool tool, ArrayRef<std::string> arguments,
     return Error::success();
   }
   for (const std::string &note : settings->notes)
-    printMessage("note: " + note + "\n");
+    printMessage(formatMessage("note", note));
   return run(*settings);
 }
 
@@ -327,11 +288,12 @@ int rabbetCompilerMain(int argc, const char *const *argv) {
 }
 
 int rabbetCompileToRun(int argc, const char *const *argv, bool usesCache,
+                       const rabbet::runtime::FileUses *uses,
                        std::optional<rabbet::runtime::FileContents> *artifact) {
   using namespace rabbet::cli;
   std::vector<std::string> arguments(argv, argv + argc);
   auto run = [&](rabbet::Settings &settings) {
-    return compileToRun(settings, usesCache, *artifact);
+    return compileToRun(settings, usesCache, *uses, *artifact);
   };
   return getExitStatus(runTool(rabbet::Tool::Compile, arguments, run),
                        "rabbet compile");

@@ -22,6 +22,10 @@ static void printErasingStatus(StringRef text, std::FILE *stream) {
   std::fwrite(text.data(), 1, text.size(), stream);
 }
 
+std::string formatMessage(StringRef kind, StringRef text) {
+  return kind.str() + ": " + runtime::escapeMessage(text) + "\n";
+}
+
 void printResult(StringRef text) {
   std::scoped_lock lock(consoleMutex);
   printErasingStatus(text, stdout);
@@ -29,7 +33,7 @@ void printResult(StringRef text) {
 
 void printMessage(StringRef text) {
   std::scoped_lock lock(consoleMutex);
-  printErasingStatus(runtime::escapeControls(text, "\n\t"), stderr);
+  printErasingStatus(text, stderr);
 }
 
 bool hasStatusLine() {
@@ -39,7 +43,7 @@ bool hasStatusLine() {
 
 void setStatusLine(StringRef text) {
   std::scoped_lock lock(consoleMutex);
-  printErasingStatus(text, stderr);
+  printErasingStatus(runtime::escapeControls(text), stderr);
   showsStatus = !text.empty();
 }
 
@@ -62,7 +66,7 @@ int getExitStatus(Error error, StringRef command) {
   int status = 0;
   handleAllErrors(std::move(error), [&](const ErrorInfoBase &info) {
     if (!info.isA<ReportedError>())
-      printMessage("error: " + info.message() + "\n");
+      printMessage(formatMessage("error", info.message()));
     status = info.isA<UsageError>() ? 2 : 1;
   });
   if (status == 2)

@@ -19,6 +19,9 @@ public:
   }
 };
 
+/// "error: `text`\n", with its control characters escaped.
+std::string formatMessage(llvm::StringRef kind, llvm::StringRef text);
+
 void printResult(llvm::StringRef text);
 void printMessage(llvm::StringRef text);
 

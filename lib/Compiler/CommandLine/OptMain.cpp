@@ -9,8 +9,12 @@
 #include "rabbet/Compiler/Settings.h"
 #include "rabbet/Compiler/Tools.h"
 #include "rabbet/Pass/PassRunner.h"
+#include "rabbet/Runtime/Text.h"
 #include "rabbet/Support/Errors.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/StringSaver.h"
 
 using namespace mlir;
 using llvm::Error;
@@ -27,6 +31,61 @@ static void keepLocationsOf(const llvm::MemoryBuffer &input) {
     option->addOccurrence(0, option->ArgStr, "true");
 }
 
+/// MLIR prints a message as it is, and it may quote names from the model.
+static void escapeDiagnostics(MLIRContext &context) {
+  auto storage = std::make_shared<llvm::BumpPtrAllocator>();
+  context.getDiagEngine().registerHandler([storage](Diagnostic &diagnostic) {
+    for (DiagnosticArgument &argument : diagnostic.getArguments())
+      if (argument.getKind() ==
+          DiagnosticArgument::DiagnosticArgumentKind::String)
+        argument = DiagnosticArgument(llvm::StringSaver(*storage).save(
+            runtime::escapeMessage(argument.getAsString())));
+    // The handler that prints comes next.
+    return failure();
+  });
+}
+
+/// MLIR writes the IR of each pass into a tree of folders that are named after
+/// ops.
+static void addPrintedTree(StringRef folder, runtime::FileUses &uses) {
+  std::error_code failure;
+  for (llvm::sys::fs::recursive_directory_iterator entry(folder, failure), end;
+       !failure && entry != end; entry.increment(failure)) {
+    if (entry.level() > 0)
+      uses.writes.push_back(
+          {"--mlir-print-ir-tree-dir", "the printed IR", entry->path()});
+    else if (!llvm::sys::path::filename(entry->path())
+                  .starts_with("builtin_module"))
+      entry.no_push();
+  }
+}
+
+/// The files that MLIR's own flags name.
+static runtime::FileUses listMlirFiles(ArrayRef<std::string> words) {
+  constexpr StringRef reading[] = {"irdl-file", "load-dialect-plugin",
+                                   "load-pass-plugin"};
+  constexpr StringRef writing[] = {
+      "info-output-file",         "log-actions-to",
+      "mlir-generate-reproducer", "mlir-pass-pipeline-crash-reproducer",
+      "profile-actions-to",       "remarks-output-file"};
+  runtime::FileUses uses;
+  for (auto [index, word] : llvm::enumerate(words)) {
+    if (!word.starts_with('-'))
+      continue;
+    auto [name, path] = StringRef(word).ltrim('-').split('=');
+    if (!StringRef(word).contains('=') && index + 1 < words.size())
+      path = words[index + 1];
+    std::string flag = "--" + name.str(), what = "the file of " + flag;
+    if (llvm::is_contained(reading, name))
+      uses.reads.push_back({what, path.str()});
+    else if (llvm::is_contained(writing, name) && path != "-")
+      uses.writes.push_back({flag, what, path.str()});
+    else if (name == "mlir-print-ir-tree-dir")
+      addPrintedTree(path, uses);
+  }
+  return uses;
+}
+
 static Error runPasses(std::unique_ptr<llvm::MemoryBuffer> input,
                        raw_ostream &output, Registry &registry,
                        const Pipeline &pipeline, const PassContext &context) {
@@ -36,6 +95,7 @@ static Error runPasses(std::unique_ptr<llvm::MemoryBuffer> input,
   };
   auto config = MlirOptMainConfig::createFromCLOptions();
   config.setPassPipelineSetupFn([&](PassManager &manager) {
+    escapeDiagnostics(*manager.getContext());
     Error error = configurePassManager(manager, pipeline, registry.passes,
                                        context, onError);
     bool configured = !error;
@@ -78,6 +138,11 @@ static Error runOpt(const char *program, ArrayRef<std::string> arguments) {
     argv.push_back(word.data());
   std::string inputPath =
       parseCLIOptions(static_cast<int>(argv.size()), argv.data(), header).first;
+  if (settings->output == "-")
+    settings->output.clear();
+  if (Error error = checkFileUses(*settings, inputPath,
+                                  listMlirFiles(settings->operands)))
+    return error;
   Expected<std::unique_ptr<llvm::MemoryBuffer>> input = readIRFile(inputPath);
   if (!input)
     return input.takeError();

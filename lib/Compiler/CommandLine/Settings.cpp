@@ -109,7 +109,6 @@ private:
 
   bool printTimes = false, printOpCounts = false;
   std::vector<std::string> printBefore, printAfter, pluginInstruments;
-  std::string reproducer;
 };
 
 /// An error names the flag, and keeps its kind.
@@ -275,7 +274,7 @@ FlagGroup SettingsParser::getInstrumentFlags() {
        {"crash-reproducer", Arity::Value, "FILE",
         "if a pass fails or crashes, leave its input there for rabbet-opt "
         "--run-reproducer",
-        store(reproducer)},
+        store(settings.reproducer)},
        {"instrument", Arity::Value, "A,B", "use these instruments from plugins",
         appendItems(pluginInstruments)}}};
 }
@@ -336,7 +335,7 @@ Error SettingsParser::loadConfigAndPlugins(ArrayRef<std::string> arguments) {
   Expected<ParsedWords> words = parseWords(flags, arguments);
   if (!words)
     return words.takeError();
-  std::vector<std::string> plugins;
+  std::vector<std::string> &plugins = settings.plugins;
   for (const FlagUse &use : words->uses) {
     if (use.flag->name == "load-plugin")
       plugins.push_back(use.value);
@@ -347,6 +346,7 @@ Error SettingsParser::loadConfigAndPlugins(ArrayRef<std::string> arguments) {
     if (Error error = readConfigFile(use.value).moveInto(config))
       return error;
   }
+  settings.configFile = config.path;
   for (const ConfigEntry &entry : config.entries)
     if (entry.key == "load-plugin")
       plugins.push_back(entry.value);
@@ -404,8 +404,8 @@ Error SettingsParser::checkUnknownFlags(const FlagTable &flags) const {
 
 Error SettingsParser::addInstruments() {
   auto &instruments = settings.compile.context.instruments;
-  if (!reproducer.empty())
-    instruments.push_back(createCrashReproducer(reproducer));
+  if (!settings.reproducer.empty())
+    instruments.push_back(createCrashReproducer(settings.reproducer));
   if (!printBefore.empty())
     instruments.push_back(createIRPrinter(printBefore, {}, print));
   if (printOpCounts)

@@ -8,6 +8,7 @@
 #include "Measures.h"
 #include "Plan.h"
 #include "Probes.h"
+#include "rabbet/Runtime/Text.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -339,7 +340,8 @@ static std::string describe(const Trial &trial, double budget, size_t samples,
       trial.error, budget, samples, samples == 1 ? "" : "s", builds,
       trial.lowNodes.size(), trial.wideNodes.size());
   for (const WideNode &node : trial.wideNodes)
-    text += "  " + node.name + ": " + node.reason + "\n";
+    text +=
+        "  " + runtime::escapeControls(node.name + ": " + node.reason) + "\n";
   return text;
 }
 

@@ -8,6 +8,7 @@
 #include "Calibration.h"
 #include "Measures.h"
 #include "Probes.h"
+#include "rabbet/Runtime/Text.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -150,8 +151,11 @@ Verdict Verifier::conclude() const {
   Verdict verdict{calibrationReport, {}};
   auto report = [&](StringRef title, const Finding &finding) {
     const Probe &probe = probes[finding.probe];
-    verdict.report += formatv("{0} node '{1}' ({2}): {3}\n", title, probe.node,
-                              probe.opType, finding.text);
+    verdict.report +=
+        runtime::escapeControls(formatv("{0} node '{1}' ({2}): {3}", title,
+                                        probe.node, probe.opType, finding.text)
+                                    .str()) +
+        "\n";
   };
   if (first.text.empty())
     verdict.report += formatv("nodes: largest error {0:e2}, within {1:e2}\n",

@@ -243,6 +243,9 @@ TEST_F(Instruments, TheReproducerOutlivesACrash) {
             text.npos);
 
   EXPECT_EQ(run("x", context), "");
+  EXPECT_EQ(cantFail(readIRFile(path))->getBuffer(), text);
+  EXPECT_FALSE(llvm::sys::fs::remove(path));
+  EXPECT_EQ(run("x", context), "");
   EXPECT_FALSE(llvm::sys::fs::exists(path));
 }
 

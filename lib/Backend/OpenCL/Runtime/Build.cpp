@@ -83,10 +83,13 @@ public:
                           ? queryText(api.clGetProgramBuildInfo, program.get(),
                                       device.id, CL_PROGRAM_BUILD_LOG)
                           : "";
-    report += concat("\nfrom ", form == Form::Spirv ? "SPIR-V" : "OpenCL C",
-                     ": ", describeCode(code), log.empty() ? "" : "\n",
-                     log.substr(0, maxLogLength),
-                     log.size() > maxLogLength ? "\n..." : "");
+    report += concat("\n  from ", form == Form::Spirv ? "SPIR-V" : "OpenCL C",
+                     ": ", describeCode(code));
+    if (log.size() > maxLogLength)
+      log = log.substr(0, maxLogLength) + "\n...";
+    // A message's further lines are indented.
+    for (char letter : log.empty() ? log : "\n" + log)
+      report += letter == '\n' ? "\n    " : std::string(1, letter);
     return nullptr;
   }
 
