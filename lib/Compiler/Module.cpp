@@ -1,10 +1,12 @@
 #include "rabbet/Compiler/Module.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "rabbet/Import/ONNX/Import.h"
 #include "rabbet/Npz/Npz.h"
+#include "rabbet/Pass/IRVersion.h"
 #include "rabbet/Pass/PassRunner.h"
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Runtime/Artifact.h"
@@ -113,8 +115,11 @@ Error Module::readIR(std::unique_ptr<llvm::MemoryBuffer> buffer,
   // Weights in bytecode are not copied: they share the ownership of the buffer.
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
-  state->op = parseSourceFile<ModuleOp>(sources, &state->context);
-  return state->op ? Error::success() : takeErrors();
+  state->op = parseSourceFile<ModuleOp>(
+      sources, ParserConfig(&state->context, /*verifyAfterParse=*/false));
+  if (!state->op || failed(upgradeModule(getOp())) || failed(verify(getOp())))
+    return takeErrors();
+  return Error::success();
 }
 
 static Error addConstantInput(const runtime::NamedTensor &input,
@@ -162,6 +167,7 @@ Error Module::readOnnx(StringRef path, StringRef bytes,
                            : importOnnxFile(path, context, import);
   if (!state->op)
     return takeErrors();
+  setCurrentVersion(getOp());
   getOp()->setAttr(passHistoryAttrName, ArrayAttr::get(&context, {}));
   return Error::success();
 }

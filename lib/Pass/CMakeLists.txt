@@ -1,5 +1,6 @@
 rabbet_compiler_sources(
   CrashReproducer.cpp
+  IRVersion.cpp
   Instruments.cpp
   PassContext.cpp
   PassRunner.cpp

@@ -2,6 +2,7 @@
 
 #include "StepPass.h"
 #include "mlir/Pass/PassInstrumentation.h"
+#include "rabbet/Pass/IRVersion.h"
 #include "rabbet/Pass/PassTable.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/ADT/StringSet.h"
@@ -53,6 +54,9 @@ public:
   void runBeforePass(Pass *pass, Operation *op) override {
     if (!tracks(op))
       return;
+    // MLIR's driver loads the IR for rabbet-opt, and offers no earlier hook.
+    if (auto module = dyn_cast<ModuleOp>(op); module && frames.empty())
+      stopped |= failed(upgradeModule(module));
     Frame frame = makeFrame(pass, op);
     if (frame.visible && !stopped) {
       frame.skipped = !shouldRun(frame.run);
