@@ -194,3 +194,20 @@ def test_weights_are_packed_while_compiling_whatever_the_sizes():
     kernels = [step for step in steps if step["kind"] == "kernel"]
     assert {step["target"] for step in kernels} == {"opencl"}
     assert not any(step["kernel"].startswith("pack") for step in kernels)
+
+
+@pytest.mark.parametrize("device", ["generic", "cpu", "adreno"])
+@on_drivers("pocl")
+def test_products_of_weights_alone(driver, device):
+    """They are packed for the device, and then computed while compiling."""
+    weights = {"k": rand(1, 3, 10, 10), "m": rand(8, 5)}
+    body = ""
+    for filters in (1, 2, 3, 131):
+        weights |= {f"w{filters}": rand(filters, 3, 3, 3), f"v{filters}": rand(5, filters)}
+        body += f"""c{filters} = Conv(k, w{filters})  y{filters} = Mul(x, c{filters})
+                    p{filters} = MatMul(m, v{filters})  z{filters} = MatMul(x, p{filters})\n"""
+    weights["d"] = rand(3, 1, 3, 3)
+    body += "e = Conv<group=3>(k, d)  f = Mul(x, e)"
+    outputs = [*re.findall(r"([yz]\d+) =", body), "f"]
+    flags = ["--target", f"opencl -device={device}, llvm"]
+    check(body, {"x": rand(1, 1, 8, 8)}, weights, outputs=outputs, flags=flags)

@@ -27,10 +27,10 @@ FailureOr<Packing> Packing::of(Operation *op) {
   };
   Packing packing{get("panel"), get("winograd")};
   auto conv = dyn_cast<tir::ConvOp>(op);
-  // From one of NEON's vectors to four of AVX-512's.
-  constexpr int64_t narrowest = 4, widest = 64;
-  bool fitsTiles = packing.panel > 0 && packing.panel % narrowest == 0 &&
-                   packing.panel <= widest;
+  // Any width runs, since a product of weights may have been packed for a
+  // device. This only keeps the code of a tile within bounds.
+  constexpr int64_t widest = 512;
+  bool fitsTiles = packing.panel > 0 && packing.panel <= widest;
   bool fitsWinograd = packing.winograd == 0 ||
                       (conv && canUseWinograd(conv) &&
                        llvm::is_contained(winogradTiles, packing.winograd));
