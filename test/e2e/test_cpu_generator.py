@@ -63,34 +63,6 @@ def test_image_sizes(target):
     sweep(model, target, [{"x": rand(n, 35, height, width)} for n, height, width in sizes])
 
 
-@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
-def test_winograd_hides_no_special_value(special):
-    inputs = {"x": rand(1, 32, 28, 28)}
-    inputs["x"][0, 5, 13, 8] = special
-    body = "c = Conv<pads=[1,1,1,1]>(x, w)  y = Relu(c)"
-    weights = {"w": rand(32, 32, 3, 3)}
-    model = make_model(body, inputs, weights)
-    (got,) = compile_model(model).run(inputs)
-    (direct,) = compile_model(model, "--target-llvm-winograd=false").run(inputs)
-
-    # Only the outputs under the window are touched by the direct algorithm.
-    touched = np.zeros(direct.shape, bool)
-    with np.errstate(invalid="ignore"):
-        touched[0, :, 12:15, 7:10] = special * weights["w"][:, 5, ::-1, ::-1] != -np.inf
-    np.testing.assert_array_equal(~np.isfinite(direct), touched)
-    assert not np.isfinite(got[touched]).any()
-    assert (~np.isfinite(got)).sum() > touched.sum(), "Winograd was not used"
-    assert_close([got[np.isfinite(got)]], [direct[np.isfinite(got)]])
-
-
-def test_winograd_keeps_the_artifact_in_proportion():
-    weights = {f"w{i}": rand(128, 128, 3, 3) / 16 for i in range(4)}
-    body = "\n".join(f"x{i + 1} = Conv<pads=[1,1,1,1]>(x{i}, w{i})" for i in range(4))
-    artifact = check(body, {"x0": rand(1, 128, 28, 28)}, weights, outputs=("x4",))
-    size = sum(array.nbytes for array in weights.values())
-    assert 2 * size < artifact.path.stat().st_size <= 2.5 * size + 1e6
-
-
 @pytest.mark.parametrize("queries", [2, 20])
 def test_guarded_attention_passes_on_a_nan_value(queries):
     inputs = {"q": rand(queries, 4), "k": rand(4, 3), "v": rand(3, 5), "m": rand(queries, 3)}

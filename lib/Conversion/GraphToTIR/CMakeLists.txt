@@ -4,6 +4,7 @@ rabbet_compiler_sources(
   Convolution.cpp
   DeviceRegions.cpp
   Elementwise.cpp
+  Filters.cpp
   GraphToTIR.cpp
   HostBuilder.cpp
   KernelBuilder.cpp

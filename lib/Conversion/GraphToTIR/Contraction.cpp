@@ -1,6 +1,7 @@
 #include "KernelBuilder.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 
 using namespace mlir;
 using namespace rabbet;
@@ -63,9 +64,10 @@ static void emitPlainMatmul(KernelBuilder &k, MatmulOp op) {
       Value term = emitCombine(k.e, Reduction::Product, type, lhs, rhs);
       return {emitCombine(k.e, Reduction::Sum, type, sum[0], term)};
     };
+    Index depth = k.sizes(op.getLhs()).back();
     k.finish(position,
-             k.e.loop(0, k.sizes(op.getLhs()).back(), 1,
-                      emitIdentity(k.e, Reduction::Sum, type), step)[0]);
+             sumInBlocks(k.e, {0, depth, 1, depth},
+                         emitIdentity(k.e, Reduction::Sum, type), step)[0]);
   });
 }
 

@@ -1,6 +1,8 @@
 // Convolution and pooling. Layouts end here, as index arithmetic.
 
+#include "Filters.h"
 #include "KernelBuilder.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 
 using namespace mlir;
 using namespace rabbet;
@@ -113,7 +115,9 @@ static void emitConv(KernelBuilder &k, ConvOp op) {
       op.getStrides(), op.getDilations(), op.getGroups(), kernel[1].getOffset(),
       kernel[0].getOffset() / op.getGroups(), Value(), nullptr,
       op.getAccumulationAttr());
-  conv.setExact(op.getExact());
+  // No back end transforms a grouped convolution, and equal ones share code.
+  conv.setExact(op.getExact() ||
+                (op.getGroups() == 1 && !hasTrainedFilters(op)));
   size_t rank = kernel.size();
   emitOperandRegion(k, conv.getLhs(), rank, op.getInput(),
                     [&](Position at) { return input.toStored(at); });
@@ -159,8 +163,11 @@ static Value poolFrom(KernelBuilder &k, PoolOp op, const Image &input,
     return {emitCombine(k.e, reduction, type, partial[0],
                         poolFrom(k, op, input, position, axis + 1))};
   };
-  return k.e.loop(taps.first, taps.second, 1,
-                  emitIdentity(k.e, reduction, type), step)[0];
+  Value identity = emitIdentity(k.e, reduction, type);
+  if (reduction == Reduction::Max)
+    return k.e.loop(taps.first, taps.second, 1, identity, step)[0];
+  return sumInBlocks(k.e, {taps.first, taps.second, 1, op.getWindow()[axis]},
+                     identity, step)[0];
 }
 
 static void emitPool(KernelBuilder &k, PoolOp op) {

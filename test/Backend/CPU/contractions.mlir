@@ -1,5 +1,8 @@
 // DEFINE: %{target} = mtriple = "x86_64-linux-gnu", mcpu = "x86-64-v3"
-// DEFINE: %{pack} = sed 's/TARGET/%{target}/' %s | rabbet-opt --graph-fuse --graph-to-tir --tir-cpu-pack-weights
+// DEFINE: %{lower} = sed 's/TARGET/%{target}/' %s | rabbet-opt --graph-fuse --graph-to-tir
+// These filters are all alike, so they are summed directly unless their mark is taken off.
+// RUN: %{lower} --tir-cpu-pack-weights | FileCheck %s --check-prefix=DIRECT
+// DEFINE: %{pack} = %{lower} | sed 's/{exact}//' | rabbet-opt --tir-cpu-pack-weights
 // RUN: %{pack} | FileCheck %s
 // RUN: %{pack} | rabbet-opt --tir-cpu-generate-contractions | FileCheck %s --check-prefix=TILE -DLANES=8
 // REDEFINE: %{target} = mtriple = "x86_64-linux-gnu", mcpu = "x86-64-v3", winograd = false
@@ -13,7 +16,7 @@
 // CHECK:  tir.conv {{.*}} {packing = {panel = 16 : i64, winograd = 4 : i64}}
 // CHECK:  tir.call @pack_conv{{.*}} outs(%[[PACKED:.+]] :
 // CHECK:  tir.call @conv{{.*}} ins(%{{.+}}, %[[PACKED]] :
-// DIRECT: tir.conv {{.*}} {packing = {panel = 16 : i64}}
+// DIRECT: tir.conv {{.*}}packing = {panel = 16 : i64}}
 
 // TILE-LABEL: tir.kernel @conv
 // TILE-NOT:     tir.conv

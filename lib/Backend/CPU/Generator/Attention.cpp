@@ -5,6 +5,7 @@
 
 #include "Contractions.h"
 #include "Tile.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 #include "rabbet/Dialect/TIR/Transforms/OnlineSoftmax.h"
 #include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
@@ -25,7 +26,8 @@ public:
         vectors(chooseTileVectors(machine, std::nullopt)),
         panel(vectors * machine.lanes),
         blockKeys(machine.level1Bytes / 2 / (panel * int64_t{sizeof(float)})),
-        keysTogether(llvm::divideCeilSigned(6, vectors)) {}
+        keysTogether(llvm::divideCeilSigned(6, vectors)),
+        keepsLost(isLongSum(keys)) {}
 
   void emit() {
     // Too few queries for a panel go one at a time; only one of the two runs.
@@ -62,11 +64,23 @@ private:
   Value add(Value a, Value b) { return e.emit<arith::AddFOp>(a, b); }
   Value mul(Value a, Value b) { return e.emit<arith::MulFOp>(a, b); }
 
+  /// With lanes across the terms.
+  Value addUp(Index count, function_ref<Value(Index)> term) {
+    constexpr int64_t piece = 1024;
+    auto addPiece = [&](Index first, ValueRange before) -> Values {
+      return {e.reduce(
+          min(count - first, piece), before[0],
+          [&](Index at) { return term(first + at); },
+          [&](Value a, Value b) { return add(a, b); })};
+    };
+    return sumInBlocks(e, {0, count, piece, count}, e.number(e.getF32Type(), 0),
+                       addPiece)[0];
+  }
+
   /// The one-row form, with lanes across the depth. Scratch memory holds the
   /// query, then a weight for each key.
   void emitSingle() {
     Value zero = e.number(e.getF32Type(), 0);
-    auto sum = [&](Value a, Value b) { return add(a, b); };
     auto loadWeight = [&](Index key) { return e.load(scratch, depth + key); };
     e.parallel(depth, [&](ArrayRef<Index> at) {
       e.store(read(op.getQuery(), query, at[0]), scratch, at[0]);
@@ -78,35 +92,40 @@ private:
             Value left = e.load(scratch, k);
             return mul(left, read(op.getKey(), key, k));
           };
-          Value score = e.call(op.getScore(), {head, query, key},
-                               e.reduce(depth, zero, term, sum));
+          Value score =
+              e.call(op.getScore(), {head, query, key}, addUp(depth, term));
           e.store(score, scratch, depth + key);
           return {emitHigher(e, score, best[0])};
         })[0];
     e.parallel(keys, [&](ArrayRef<Index> at) {
       e.store(emitWeight(e, loadWeight(at[0]), peak), scratch, depth + at[0]);
     });
-    Value total = e.reduce(keys, zero, loadWeight, sum);
+    Value total = addUp(keys, loadWeight);
     e.parallel(valueDepth, [&](ArrayRef<Index> at) {
       auto step = [&](Index key, ValueRange partial) -> Values {
         Value weight = loadWeight(key);
         return {e.emit<math::FmaOp>(weight, read(op.getValue(), key, at[0]),
                                     partial[0])};
       };
+      Value sum = sumInBlocks(e, {0, keys, 1, keys}, zero, step)[0];
       e.call(op.getEpilogue(), {head, query, at[0]},
-             emitNormalized(e, op, e.loop(0, keys, 1, zero, step)[0], total));
+             emitNormalized(e, op, sum, total));
     });
   }
 
   // A panel's scratch memory holds its queries, a block's scores, copies of
   // their peaks, and the sums. Those are kept twice, since overlapping tiles
-  // must both read the old ones.
+  // must both read the old ones. What they have lost follows each copy.
   Index getScoreOffset(Index key) const { return (depth + key) * panel; }
   Index getPeakOffset(Index copy) const {
     return getScoreOffset(copy + blockKeys);
   }
   Index getSumOffset(Index copy, Index column) const {
-    return getPeakOffset(copy * valueDepth + column + keysTogether);
+    return getPeakOffset(copy * valueDepth * (keepsLost ? 2 : 1) + column +
+                         keysTogether);
+  }
+  Index getLostOffset(Index copy, Index column) const {
+    return getSumOffset(copy, valueDepth + column);
   }
 
   // The keys and values of the thread's present head follow.
@@ -143,12 +162,15 @@ private:
       e.store(read(op.getQuery(), query + at[1], at[0]), scratch,
               at[0] * panel + at[1]);
     });
-    e.parallel(valueDepth * panel, [&](ArrayRef<Index> at) {
-      e.store(e.number(e.getF32Type(), 0), scratch, getSumOffset(0, 0) + at[0]);
-    });
+    e.parallel(valueDepth * panel * (keepsLost ? 2 : 1),
+               [&](ArrayRef<Index> at) {
+                 e.store(e.number(e.getF32Type(), 0), scratch,
+                         getSumOffset(0, 0) + at[0]);
+               });
 
-    // For each vector of queries, the peak so far; then their totals.
-    Values state = getZeroSums(e, machine, 2 * vectors);
+    // For each vector of queries, the peak so far; then their totals, and what
+    // those have lost.
+    Values state = getZeroSums(e, machine, (keepsLost ? 3 : 2) * vectors);
     std::fill_n(state.begin(), vectors, emitFirstPeak(e, state[0].getType()));
     Index blocks = ceilDiv(keys, blockKeys);
     state = e.loop(0, blocks, 1, state, [&](Index block, ValueRange before) {
@@ -248,28 +270,40 @@ private:
       rescales.push_back(emitWeight(e, state[vector], peaks[vector]));
       state[vector] = peaks[vector];
       Value &total = state[vectors + vector];
-      total = add(mul(total, rescales.back()), totals[vector]);
+      Value lost = keepsLost ? state[2 * vectors + vector] : Value();
+      tir::RunningSum added =
+          emitBlockAdded(e, {total, lost}, rescales.back(), totals[vector]);
+      total = added.sum;
+      if (keepsLost)
+        state[2 * vectors + vector] = added.lost;
     }
     return rescales;
   }
 
   void emitSums(Index firstKey, Index count, Index copy, ValueRange rescales) {
     forEachTile(valueDepth, [&](Index first, int64_t height) {
-      Values sums;
-      for (int64_t i = 0; i < height * vectors; ++i)
-        sums.push_back(
-            mul(loadLanes(getSumOffset(copy, first + i / vectors), i % vectors),
-                rescales[i % vectors]));
       auto value = [&](int64_t row, Index k) {
         return e.load(scratch, getValueOffset(firstKey + k, first + row));
       };
       auto weights = [&](int64_t vector, Index k) {
         return loadLanes(getScoreOffset(k), vector);
       };
-      sums = accumulateTile(e, sums, height, count, {value, weights});
-      for (int64_t i = 0; i < height * vectors; ++i)
-        storeLanes(sums[i], getSumOffset(1 - copy, first + i / vectors),
-                   i % vectors);
+      // A block starts from zero, or the earlier keys would round it away.
+      Values sums = accumulateTile(
+          e, getZeroSums(e, machine, height * vectors), height, count,
+          {.scalar = value, .vector = weights, .maxDepth = blockKeys});
+      for (int64_t i = 0; i < height * vectors; ++i) {
+        Index row = first + i / vectors;
+        int64_t vector = i % vectors;
+        tir::RunningSum earlier{
+            loadLanes(getSumOffset(copy, row), vector),
+            keepsLost ? loadLanes(getLostOffset(copy, row), vector) : Value()};
+        tir::RunningSum added =
+            emitBlockAdded(e, earlier, rescales[vector], sums[i]);
+        storeLanes(added.sum, getSumOffset(1 - copy, row), vector);
+        if (keepsLost)
+          storeLanes(added.lost, getLostOffset(1 - copy, row), vector);
+      }
     });
   }
 
@@ -283,6 +317,8 @@ private:
   int64_t blockKeys;
   /// As many as fill six registers, whose long chains in `exp` then take turns.
   int64_t keysTogether;
+  /// Whether each running sum comes with what it has lost to rounding.
+  bool keepsLost;
 
   /// Of the task being emitted.
   Value scratch;

@@ -9,6 +9,7 @@ rabbet_compiler_sources(
   Matmul.cpp
   PackWeights.cpp
   Packing.cpp
+  PatchGuard.cpp
   Tile.cpp
   Vectorize.cpp
   WinogradChoice.cpp

@@ -4,6 +4,7 @@
 #include "Contractions.h"
 #include "Tile.h"
 #include "mlir/IR/Matchers.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 #include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 #include <map>
@@ -117,7 +118,9 @@ private:
     int64_t step = op.getDilations()[axis];
     auto [first, end] = getTapsWithin(start, op.getWindow()[axis], step,
                                       e.index(op.getInputSizes()[axis]));
-    return e.loop(first, end, 1, sums, [&](Index tap, ValueRange carried) {
+    tir::SumLoop loop{first, end, 1,
+                      product(ArrayRef(window).drop_front(axis))};
+    return sumInBlocks(e, loop, sums, [&](Index tap, ValueRange carried) {
       Indices next = source;
       next.push_back(start + tap * step);
       return addTaps(next, tapRow * window[axis] + tap, carried, run);

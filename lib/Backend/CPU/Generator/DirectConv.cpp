@@ -3,6 +3,7 @@
 
 #include "BlockedProduct.h"
 #include "Contractions.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 
 using namespace mlir;
 using namespace rabbet;
@@ -115,9 +116,9 @@ private:
                                           corners[row] + (shift + k));
                           });
       };
-      Values sums =
-          e.loop(0, product(taps), 1,
-                 getZeroSums(e, machine, tile.rows * panel.vectors), addRun);
+      Values sums = sumInBlocks(
+          e, {0, product(taps), 1, product(shape.depthSizes)},
+          getZeroSums(e, machine, tile.rows * panel.vectors), addRun);
       finish(panel, tile, sums, op.getEpilogue(), [&](Index row, Index column) {
         Indices position{block.batch / shape.batch};
         position.append(delinearize(row, outputSizes));

@@ -1,5 +1,6 @@
 #include "Tile.h"
 
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 #include "rabbet/Dialect/TIR/Transforms/Widener.h"
 #include "rabbet/Runtime/Abi.h"
 
@@ -119,20 +120,23 @@ Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
         sum = e.emit<vector::FMAOp>(left, factor, sum);
     }
   };
-  auto run = [&](ValueRange initial, Index begin, Index end, int64_t steps) {
-    return e.loop(begin, end, steps, initial, [&](Index k, ValueRange carried) {
+  auto addSteps = [&](int64_t steps) {
+    return [&, steps](Index k, ValueRange carried) {
       Values tile(carried);
       if (operands.prefetch)
         operands.prefetch(k, steps);
       for (int64_t step = 0; step < steps; ++step)
         addProduct(tile, k + step);
       return tile;
-    });
+    };
   };
+  Index terms = operands.maxDepth ? *operands.maxDepth : depth;
   if (rows > 1) {
     int64_t steps = operands.unrolls ? chooseUnrolling(depth) : 1;
     Index whole = depth / steps * steps;
-    return run(run(sums, 0, whole, steps), whole, depth, 1);
+    Values most =
+        sumInBlocks(e, {0, whole, steps, terms}, sums, addSteps(steps));
+    return e.loop(whole, depth, 1, most, addSteps(1));
   }
 
   // One row has too few sums to hide their latency, and is bound by reading the
@@ -141,18 +145,20 @@ Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
   Index length = depth / strands;
   Values partial(sums);
   partial.resize(strands * columns, e.number(sums.front().getType(), 0));
-  partial = e.loop(0, length, 1, partial, [&](Index k, ValueRange carried) {
+  auto addToStrands = [&](Index k, ValueRange carried) {
     Values next(carried);
     for (int64_t strand = 0; strand < strands; ++strand)
       addProduct(MutableArrayRef(next).slice(strand * columns, columns),
                  k + length * strand);
     return next;
-  });
+  };
+  partial =
+      sumInBlocks(e, {0, length, 1, terms / strands}, partial, addToStrands);
   for (int64_t i = columns; i < strands * columns; ++i)
     partial[i % columns] =
         e.emit<arith::AddFOp>(partial[i % columns], partial[i]);
   partial.truncate(columns);
-  return run(partial, length * strands, depth, 1);
+  return e.loop(length * strands, depth, 1, partial, addSteps(1));
 }
 
 Values cpu::getZeroSums(Emitter &e, const Machine &machine, int64_t count) {

@@ -56,6 +56,8 @@ struct TileOperands {
   /// Called once for each few steps, with the first and their number.
   llvm::function_ref<void(tir::Index k, int64_t steps)> prefetch = nullptr;
   bool unrolls = true;
+  /// A bound on a depth that is known only at run time.
+  std::optional<int64_t> maxDepth = {};
 };
 
 /// Adds `depth` outer products to `sums`: `rows` rows of vectors, row by row.

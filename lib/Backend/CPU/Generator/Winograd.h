@@ -37,6 +37,12 @@ void transformWinogradWeights(
     llvm::function_ref<mlir::Value(int64_t, int64_t)> read,
     llvm::function_ref<void(int64_t, int64_t, mlir::Value)> write);
 
+/// The inverse: gives the taps back, to within the rounding of the largest.
+void recoverWinogradTaps(
+    tir::Emitter &e, int64_t tile,
+    llvm::function_ref<mlir::Value(int64_t, int64_t)> read,
+    llvm::function_ref<void(int64_t, int64_t, mlir::Value)> write);
+
 } // namespace rabbet::cpu
 
 #endif // RABBET_LIB_BACKEND_CPU_GENERATOR_WINOGRAD_H

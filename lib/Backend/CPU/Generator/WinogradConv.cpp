@@ -1,10 +1,14 @@
 // A product for each of Winograd's positions, whose rows are patches of the
 // image. A block of patches is transformed once, and each panel of results is
-// transformed back while it is in the cache.
+// transformed back while it is in the cache. A patch that `PatchGuard` turns
+// down is summed directly instead.
 
 #include "BlockedProduct.h"
 #include "Contractions.h"
+#include "PatchGuard.h"
 #include "Winograd.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
+#include "rabbet/Dialect/TIR/Transforms/Widener.h"
 
 #include <numeric>
 
@@ -23,6 +27,13 @@ static Indices getPatchGrid(tir::Emitter &e, tir::ConvOp op, int64_t tile) {
 }
 
 namespace {
+struct Patch {
+  /// Within its block.
+  Index row;
+  /// Where its first output lies.
+  Index image, top, left;
+};
+
 class WinogradConv final : public BlockedProduct {
 public:
   WinogradConv(tir::Emitter &e, tir::ConvOp op, const Machine &machine,
@@ -32,6 +43,8 @@ public:
                        product(getPatchGrid(e, op, packing.winograd))),
         op(op), outputSide(packing.winograd), side(outputSide + 2),
         channels(op.getChannelsAttr().getInt()),
+        height(e.index(op.getOutputSizes()[0])),
+        width(e.index(op.getOutputSizes()[1])),
         grid(getPatchGrid(e, op, outputSide)) {}
 
 private:
@@ -56,49 +69,155 @@ private:
            (row * (side * side) + position) * shape.panel + column;
   }
 
-  Index getScratchSize(Index rows) override { return getSumOffset(0, rows, 0); }
+  /// A panel's weights as the direct algorithm takes them.
+  Index getTapOffset(Index tap, Index channel, Index column) {
+    return getSumOffset(0, blockRows, 0) +
+           (tap * channels + channel) * shape.panel + column;
+  }
+
+  /// A flag for each patch says that it is summed directly. The one before them
+  /// says that any is.
+  Index getFlagOffset(Index row) { return getTapOffset(taps, 0, 0) + 1 + row; }
+  Index getScratchSize(Index rows) override { return getFlagOffset(rows); }
+
+  Value isFlagged(const RowBlock &block, Index row) {
+    return e.emit<arith::CmpFOp>(arith::CmpFPredicate::OGT,
+                                 e.load(block.scratch, getFlagOffset(row)),
+                                 e.number(e.getF32Type(), 0));
+  }
+  void setFlag(const RowBlock &block, Index row, double flag) {
+    e.store(e.number(e.getF32Type(), flag), block.scratch, getFlagOffset(row));
+  }
 
   Values gather(function_ref<Value(int64_t)> element) const {
     return Values(llvm::map_range(llvm::seq(side), element));
   }
 
-  void prepare(const RowBlock &block) override {
+  void forEachPatch(const RowBlock &block,
+                    function_ref<void(const Patch &)> body) {
     e.loop(block.endRow - block.firstRow, [&](Index row) {
-      Indices patch = delinearize(block.firstRow + row, grid);
-      Index top = patch[1] * outputSide - e.index(op.getPads()[0]);
-      Index left = patch[2] * outputSide - e.index(op.getPads()[1]);
-      auto read = [&](Index y, Index x, Index channel) {
-        Value isInside = e.both(e.within(y, e.index(op.getInputSizes()[0])),
-                                e.within(x, e.index(op.getInputSizes()[1])));
-        Type type = e.getF32Type();
-        return e.choose(
-            isInside, type,
-            [&] {
-              return e.convertFloat(
-                  e.call(op.getLhs(), {patch[0], y, x, channel}), type);
-            },
-            [&] { return e.number(type, 0); });
+      Indices at = delinearize(block.firstRow + row, grid);
+      body({row, at[0], at[1] * outputSide, at[2] * outputSide});
+    });
+  }
+
+  /// Some channels of a patch's pixel; zeros in the padding.
+  Value read(const Patch &patch, Index y, Index x, Index channel,
+             int64_t lanes) {
+    y = patch.top - e.index(op.getPads()[0]) + y;
+    x = patch.left - e.index(op.getPads()[1]) + x;
+    Value isInside = e.both(e.within(y, e.index(op.getInputSizes()[0])),
+                            e.within(x, e.index(op.getInputSizes()[1])));
+    Type type = VectorType::get(lanes, e.getF32Type());
+    auto load = [&] {
+      return tir::Widener(e, lanes).call(op.getLhs(),
+                                         {patch.image, y, x, channel}, 3);
+    };
+    return e.choose(isInside, type, load, [&] { return e.number(type, 0); });
+  }
+
+  /// The channels in whole vectors, and the rest in a shorter one.
+  void forEachChannelRange(
+      function_ref<void(int64_t begin, int64_t end, int64_t lanes)> body) {
+    int64_t whole = channels / machine.lanes * machine.lanes;
+    if (whole > 0)
+      body(0, whole, machine.lanes);
+    if (whole < channels)
+      body(whole, channels, channels - whole);
+  }
+
+  /// Transforms the columns of pixels in one column of the guard's cells, and
+  /// gives the peaks of each of those cells.
+  SmallVector<Values> transformColumns(const RowBlock &block,
+                                       const Patch &patch, Index cellColumn) {
+    constexpr int64_t cellSide = PatchGuard::cellSide;
+    SmallVector<Values> cells(side / cellSide);
+    forEachChannelRange([&](int64_t begin, int64_t end, int64_t lanes) {
+      auto transform = [&](Index offset, ValueRange earlier) {
+        Index x = cellColumn * cellSide + offset;
+        return e.loop(
+            begin, end, lanes, earlier, [&](Index channel, ValueRange before) {
+              Values pixels = gather(
+                  [&](int64_t y) { return read(patch, y, x, channel, lanes); });
+              Values line = transformWinogradInput(e, pixels);
+              Values peaks(before);
+              for (int64_t y = 0; y < side; ++y) {
+                storeVector(e, line[y], block.scratch,
+                            getInputOffset(x + y * side, patch.row, channel));
+                Value &peak = peaks[y / cellSide];
+                peak = PatchGuard::raise(e, peak, pixels[y]);
+              }
+              return peaks;
+            });
       };
-      e.parallel({side, channels}, [&](ArrayRef<Index> at) {
-        Values line =
-            transformWinogradInput(e, gather([&](int64_t y) {
-                                     return read(top + y, left + at[0], at[1]);
-                                   }));
-        for (int64_t y = 0; y < side; ++y)
-          e.store(line[y], block.scratch,
-                  getInputOffset(at[0] + y * side, row, at[1]));
+      Values none(cells.size(),
+                  e.number(VectorType::get(lanes, e.getI32Type()), 0));
+      for (auto [cell, peaks] :
+           llvm::zip(cells, e.loop(0, cellSide, 1, none, transform)))
+        cell.push_back(peaks);
+    });
+    return cells;
+  }
+
+  /// Transforms every column of a patch, and tells whether it is safe.
+  Value transformAndGuard(const RowBlock &block, const Patch &patch) {
+    auto step = [&](Index column, ValueRange state) {
+      SmallVector<Values> cells = transformColumns(block, patch, column);
+      PatchGuard guard(e, state);
+      Value across =
+          e.less(patch.left + PatchGuard::getFirstOutput(column), width);
+      for (int64_t row = 0; row < std::ssize(cells); ++row) {
+        Value down =
+            e.less(patch.top + PatchGuard::getFirstOutput(row), height);
+        guard.addCell(cells[row], e.both(across, down));
+      }
+      return guard.getState();
+    };
+    Values state = e.loop(0, side / PatchGuard::cellSide, 1,
+                          PatchGuard(e).getState(), step);
+    return PatchGuard(e, state).isSafe();
+  }
+
+  void transformRows(const RowBlock &block, const Patch &patch) {
+    e.parallel({side, channels}, [&](ArrayRef<Index> at) {
+      auto offset = [&](int64_t x) {
+        return getInputOffset(at[0] * side + x, patch.row, at[1]);
+      };
+      Values line = transformWinogradInput(
+          e,
+          gather([&](int64_t x) { return e.load(block.scratch, offset(x)); }));
+      for (int64_t x = 0; x < side; ++x)
+        e.store(line[x], block.scratch, offset(x));
+    });
+  }
+
+  /// Puts the pixels themselves where their transform would lie.
+  void copyPixels(const RowBlock &block, const Patch &patch) {
+    e.loop(side * side, [&](Index pixel) {
+      forEachChannelRange([&](int64_t begin, int64_t end, int64_t lanes) {
+        e.loop(begin, end, lanes, [&](Index channel) {
+          storeVector(e,
+                      read(patch, pixel / side, pixel % side, channel, lanes),
+                      block.scratch, getInputOffset(pixel, patch.row, channel));
+        });
       });
-      e.parallel({side, channels}, [&](ArrayRef<Index> at) {
-        auto offset = [&](int64_t x) {
-          return getInputOffset(at[0] * side + x, row, at[1]);
-        };
-        Values line =
-            transformWinogradInput(e, gather([&](int64_t x) {
-                                     return e.load(block.scratch, offset(x));
-                                   }));
-        for (int64_t x = 0; x < side; ++x)
-          e.store(line[x], block.scratch, offset(x));
-      });
+    });
+  }
+
+  void prepare(const RowBlock &block) override {
+    setFlag(block, anyPatch, 0);
+    forEachPatch(block, [&](const Patch &patch) {
+      e.when(
+          transformAndGuard(block, patch),
+          [&] {
+            transformRows(block, patch);
+            setFlag(block, patch.row, 0);
+          },
+          [&] {
+            copyPixels(block, patch);
+            setFlag(block, patch.row, 1);
+            setFlag(block, anyPatch, 1);
+          });
     });
   }
 
@@ -121,11 +240,84 @@ private:
                                    i % panel.vectors * machine.lanes));
       });
     });
-    e.loop(block.endRow - block.firstRow,
-           [&](Index row) { finishPatch(block, panel, row); });
+    e.when(isFlagged(block, anyPatch), [&] { recoverTaps(block, panel); });
+    forEachPatch(block, [&](const Patch &patch) {
+      e.when(
+          isFlagged(block, patch.row),
+          [&] { sumDirectly(block, panel, patch); },
+          [&] { transformBack(block, panel, patch); });
+    });
   }
 
-  void finishPatch(const RowBlock &block, const Panel &panel, Index row) {
+  /// This is rare enough that the artifact need not hold the weights twice.
+  void recoverTaps(const RowBlock &block, const Panel &panel) {
+    e.parallel({channels, panel.vectors * machine.lanes},
+               [&](ArrayRef<Index> at) {
+                 recoverWinogradTaps(
+                     e, outputSide,
+                     [&](int64_t y, int64_t x) {
+                       Index step = at[0] + (y * side + x) * channels;
+                       return e.load(packed,
+                                     panel.offset + step * shape.panel + at[1]);
+                     },
+                     [&](int64_t y, int64_t x, Value weight) {
+                       e.store(weight, block.scratch,
+                               getTapOffset(y * 3 + x, at[0], at[1]));
+                     });
+               });
+  }
+
+  void sumDirectly(const RowBlock &block, const Panel &panel,
+                   const Patch &patch) {
+    // A tile is a line of the larger patch's outputs, or all of the smaller's.
+    constexpr int64_t outputs = 4;
+    e.loop(outputSide * outputSide / outputs, [&](Index line) {
+      auto getPixel = [&](int64_t output) {
+        return (line + output / outputSide) * side + output % outputSide;
+      };
+      auto addTap = [&](Index tap, ValueRange sums) {
+        auto input = [&](int64_t output, Index k) {
+          Index pixel = getPixel(output) + tap / 3 * side + tap % 3;
+          return e.load(block.scratch, getInputOffset(pixel, patch.row, k));
+        };
+        auto weights = [&](int64_t vector, Index k) {
+          return loadVector(e, block.scratch,
+                            getTapOffset(tap, k, vector * machine.lanes),
+                            machine.lanes);
+        };
+        return accumulateTile(
+            e, sums, outputs, channels,
+            {.scalar = input, .vector = weights, .unrolls = false});
+      };
+      Values sums =
+          sumInBlocks(e, {0, taps, 1, taps * channels},
+                      getZeroSums(e, machine, outputs * panel.vectors), addTap);
+      for (int64_t i = 0; i < std::ssize(sums); ++i)
+        storeVector(e, sums[i], block.scratch,
+                    getSumOffset(getPixel(i / panel.vectors), patch.row,
+                                 i % panel.vectors * machine.lanes));
+    });
+    e.parallel({min(height - patch.top, outputSide),
+                min(width - patch.left, outputSide), panel.columns},
+               [&](ArrayRef<Index> at) {
+                 Index sum =
+                     getSumOffset(at[0] * side + at[1], patch.row, at[2]);
+                 finishOutput(panel, patch, at, e.load(block.scratch, sum));
+               });
+  }
+
+  /// `at` is a position in the patch, and a column of the panel.
+  void finishOutput(const Panel &panel, const Patch &patch, ArrayRef<Index> at,
+                    Value sum) {
+    e.call(op.getEpilogue(),
+           {patch.image, patch.top + at[0], patch.left + at[1],
+            panel.firstColumn + at[2]},
+           sum);
+  }
+
+  void transformBack(const RowBlock &block, const Panel &panel,
+                     const Patch &patch) {
+    Index row = patch.row;
     e.parallel({side, panel.vectors * machine.lanes}, [&](ArrayRef<Index> at) {
       auto offset = [&](int64_t y) {
         return getSumOffset(at[0] + y * side, row, at[1]);
@@ -137,14 +329,9 @@ private:
         e.store(line[y], block.scratch, offset(y));
     });
 
-    Indices patch = delinearize(block.firstRow + row, grid);
-    Index top = patch[1] * outputSide;
-    Index left = patch[2] * outputSide;
-    Index height = e.index(op.getOutputSizes()[0]);
-    Index width = e.index(op.getOutputSizes()[1]);
     int64_t sureColumns = std::gcd(width.getKnownDivisor(), outputSide);
     e.parallel(
-        {min(height - top, outputSide), panel.columns},
+        {min(height - patch.top, outputSide), panel.columns},
         [&](ArrayRef<Index> at) {
           Values line = transformWinogradOutput(
               e, gather([&](int64_t x) {
@@ -152,19 +339,23 @@ private:
                               getSumOffset(at[0] * side + x, row, at[1]));
               }));
           for (int64_t x = 0; x < outputSide; ++x)
-            e.when(x < sureColumns ? Value() : e.less(left + x, width), [&] {
-              e.call(
-                  op.getEpilogue(),
-                  {patch[0], top + at[0], left + x, panel.firstColumn + at[1]},
-                  line[x]);
-            });
+            e.when(x < sureColumns ? Value() : e.less(patch.left + x, width),
+                   [&] {
+                     finishOutput(panel, patch, {at[0], x, at[1]}, line[x]);
+                   });
         });
   }
+
+  static constexpr int64_t taps = 9;
+  /// In place of a patch's row, for the flag of the whole block.
+  static constexpr int64_t anyPatch = -1;
 
   tir::ConvOp op;
   int64_t outputSide;
   int64_t side;
   int64_t channels;
+  /// Of the output.
+  Index height, width;
   Indices grid;
 };
 } // namespace

@@ -84,3 +84,25 @@ void cpu::transformWinogradWeights(
       write(y, x, column[y]);
   }
 }
+
+static Values recoverTaps(tir::Emitter &e, int64_t tile,
+                          function_ref<Value(int64_t)> read) {
+  Floats f{e};
+  Value first = read(0), even = read(1), odd = read(2), last = read(tile + 1);
+  Value middle = f.sub(even, odd);
+  if (tile == 2)
+    return {first, middle, last};
+  return {f.scale(4, first), f.scale(-3, middle), last};
+}
+
+void cpu::recoverWinogradTaps(
+    tir::Emitter &e, int64_t tile, function_ref<Value(int64_t, int64_t)> read,
+    function_ref<void(int64_t, int64_t, Value)> write) {
+  for (int64_t y = 0; y < 3; ++y) {
+    Values row = recoverTaps(e, tile, [&](int64_t x) {
+      return recoverTaps(e, tile, [&](int64_t at) { return read(at, x); })[y];
+    });
+    for (int64_t x = 0; x < 3; ++x)
+      write(y, x, row[x]);
+  }
+}

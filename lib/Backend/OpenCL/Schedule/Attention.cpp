@@ -4,6 +4,7 @@
 // vectors. Every array in local memory has a row of the block's queries.
 
 #include "Contractions.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 #include "rabbet/Dialect/TIR/Transforms/OnlineSoftmax.h"
 
 using namespace mlir;
@@ -32,8 +33,8 @@ public:
             std::max(getCoveringWidth(valueDepth, maxColumns), tileRows)) {
     if (depth.getConstant().value_or(INT64_MAX) <= maxLocalDepth)
       localDepth = *depth.getConstant();
-    int64_t rows =
-        localDepth + device.blockKeys + getKeyTiles() + blockColumns + 3;
+    int64_t rows = localDepth + device.blockKeys + getKeyTiles() + 2 +
+                   (blockColumns + 1) * (isLongSum(keys) ? 2 : 1);
     while (blockQueries > lanes &&
            rows * blockQueries * int64_t{sizeof(float)} > device.localBytes)
       blockQueries /= 2;
@@ -64,11 +65,26 @@ private:
   Value allocate(int64_t rows) {
     return group.allocate(e.getF32Type(), rows * blockQueries);
   }
+  /// Rows of running sums, and rows for what they lose if the keys can be many.
+  tir::RunningSum allocateSums(int64_t rows) {
+    return {allocate(rows), isLongSum(keys) ? allocate(rows) : Value()};
+  }
   Value load(Value array, Index row, Index query) {
     return loadLanes(e, array, row * blockQueries + query, lanes);
   }
   void store(Value value, Value array, Index row, Index query) {
     storeLanes(e, value, array, row * blockQueries + query);
+  }
+
+  tir::RunningSum load(tir::RunningSum arrays, Index row, Index query) {
+    return {load(arrays.sum, row, query),
+            arrays.lost ? load(arrays.lost, row, query) : Value()};
+  }
+  void store(tir::RunningSum value, tir::RunningSum arrays, Index row,
+             Index query) {
+    store(value.sum, arrays.sum, row, query);
+    if (arrays.lost)
+      store(value.lost, arrays.lost, row, query);
   }
 
   Lanes getQueryLanes(Index query) const {
@@ -111,9 +127,9 @@ private:
   void start() {
     scores = allocate(device.blockKeys);
     tilePeaks = allocate(getKeyTiles());
-    sums = allocate(blockColumns);
+    sums = allocateSums(blockColumns);
     peaks = allocate(1);
-    totals = allocate(1);
+    totals = allocateSums(1);
     rescales = allocate(1);
     if (localDepth) {
       localQueries = allocate(localDepth);
@@ -124,10 +140,11 @@ private:
       });
     }
     forEachVector(blockColumns, [&](Index column, Index query) {
-      store(e.number(type, 0), sums, column, query);
+      tir::RunningSum zero{e.number(type, 0), e.number(type, 0)};
+      store(zero, sums, column, query);
       e.when(e.equal(column, 0), [&] {
         store(emitFirstPeak(e, type), peaks, 0, query);
-        store(e.number(type, 0), totals, 0, query);
+        store(zero, totals, 0, query);
       });
     });
   }
@@ -160,8 +177,8 @@ private:
           e, before, tileRows, width, key,
           [&](int64_t step, int64_t) { return readQueries(k + step, query); });
     };
-    Values dots =
-        e.loop(0, depth, width, Values(tileRows, e.number(type, 0)), addSteps);
+    Values dots = sumInBlocks(e, {0, depth, width, depth},
+                              Values(tileRows, e.number(type, 0)), addSteps);
     forEachRow(e, dots, 1, count, [&](Index row, ValueRange dot) {
       Value score = callOnLanes(
           e, op.getScore(), {head, firstQuery + query, firstKey + first + row},
@@ -216,9 +233,9 @@ private:
     Values added =
         e.loop(0, count, 1, Values(tileRows + 1, e.number(type, 0)), addKey);
     Value rescale = load(rescales, 0, query);
-    auto update = [&](Value array, Index row, Value term) {
-      store(addProduct(e, term, rescale, load(array, row, query)), array, row,
-            query);
+    auto update = [&](tir::RunningSum array, Index row, Value term) {
+      store(emitBlockAdded(e, load(array, row, query), rescale, term), array,
+            row, query);
     };
     for (int64_t row = 0; row < tileRows; ++row)
       update(sums, column + row, added[row]);
@@ -234,8 +251,9 @@ private:
       Index column = at[1] * width;
       Values scalars;
       for (int64_t lane = 0; lane < width; ++lane)
-        scalars.push_back(e.load(sums, (column + lane) * blockQueries + at[0]));
-      Value total = splat(e, e.load(totals, at[0]), width);
+        scalars.push_back(
+            e.load(sums.sum, (column + lane) * blockQueries + at[0]));
+      Value total = splat(e, e.load(totals.sum, at[0]), width);
       callOnLanes(e, op.getEpilogue(),
                   {head, firstQuery + at[0], firstColumn + column}, {2, width},
                   emitNormalized(e, op, joinLanes(e, scalars), total));
@@ -255,7 +273,8 @@ private:
   /// Of the group being emitted.
   Workgroup group;
   Index head, firstQuery, firstColumn;
-  Value localQueries, scores, tilePeaks, sums, peaks, totals, rescales;
+  Value localQueries, scores, tilePeaks, peaks, rescales;
+  tir::RunningSum sums, totals;
 };
 } // namespace
 

@@ -2,6 +2,7 @@
 // item takes a run of pixels on one line, whose windows share their inputs.
 
 #include "Contractions.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 
 #include <map>
 
@@ -58,7 +59,9 @@ private:
     int64_t dilation = op.getDilations()[axis];
     auto [begin, end] =
         getTapsWithin(start, taps, dilation, e.index(op.getInputSizes()[axis]));
-    return e.loop(begin, end, 1, sums, [&](Index tap, ValueRange before) {
+    tir::SumLoop loop{begin, end, 1,
+                      llvm::product_of(op.getWindow().drop_front(axis))};
+    return sumInBlocks(e, loop, sums, [&](Index tap, ValueRange before) {
       source[axis + 1] = start + tap * dilation;
       return addTaps(before, source, axis + 1, tapLine * taps + tap);
     });

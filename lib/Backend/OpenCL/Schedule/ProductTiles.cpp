@@ -3,6 +3,7 @@
 
 #include "Contractions.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 
 using namespace mlir;
 using namespace rabbet;
@@ -50,11 +51,12 @@ struct RegisterTile {
       }
       return sums;
     }
-    return e.loop(
-        0, size, isLast ? width : 1, sums, [&](Index along, ValueRange before) {
-          at.back() = along;
-          return isLast ? addSteps(before, at) : accumulate(before, at);
-        });
+    tir::SumLoop loop{0, size, isLast ? width : 1,
+                      tir::product(sizes.drop_front(outer.size()))};
+    return sumInBlocks(e, loop, sums, [&](Index along, ValueRange before) {
+      at.back() = along;
+      return isLast ? addSteps(before, at) : accumulate(before, at);
+    });
   }
 
   const Product &product;
@@ -112,16 +114,17 @@ public:
   void emit() {
     Index itemRow = group.getItem(e) / tiling.groupColumns;
     Index itemVector = group.getItem(e) % tiling.groupColumns;
-    Values sums = e.loop(0, product.depth, block,
-                         product.getZeroSums(tiling.rows * tiling.vectors),
-                         [&](Index first, ValueRange before) {
-                           copyLeft(first);
-                           copyRight(first);
-                           group.barrier(e);
-                           Values after = multiply(before, itemRow, itemVector);
-                           group.barrier(e);
-                           return after;
-                         });
+    Values sums = sumInBlocks(e, {0, product.depth, block, product.depth},
+                              product.getZeroSums(tiling.rows * tiling.vectors),
+                              [&](Index first, ValueRange before) {
+                                copyLeft(first);
+                                copyRight(first);
+                                group.barrier(e);
+                                Values after =
+                                    multiply(before, itemRow, itemVector);
+                                group.barrier(e);
+                                return after;
+                              });
     forEachRow(e, sums, tiling.vectors, tiling.rows,
                [&](Index own, ValueRange vectors) {
                  Index row = firstRow + own * tiling.groupRows + itemRow;
@@ -239,8 +242,9 @@ void opencl::emitFewRows(const Product &product, const Device &device) {
       };
       return addOuterProducts(e, before, 1, width, left, right);
     };
-    Values sum = e.loop(item / vectors * width, product.depth, strands * width,
-                        product.getZeroSums(1), addSteps);
+    tir::SumLoop loop{item / vectors * width, product.depth, strands * width,
+                      ceilDiv(product.depth, strands)};
+    Values sum = sumInBlocks(e, loop, product.getZeroSums(1), addSteps);
 
     Value parts = group.allocate(product.sumType, group.getSize() * lanes);
     storeLanes(e, sum[0], parts, item * lanes);

@@ -1,5 +1,6 @@
 rabbet_compiler_sources(
   BlobUses.cpp
+  BlockedSum.cpp
   BufferPacking.cpp
   InsertCopies.cpp
   MergeKernels.cpp

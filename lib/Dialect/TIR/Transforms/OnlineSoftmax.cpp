@@ -17,6 +17,23 @@ Value tir::emitWeight(Emitter &e, Value score, Value peak) {
   return e.emit<math::ExpOp>(e.emit<arith::SubFOp>(score, peak));
 }
 
+tir::RunningSum tir::emitBlockAdded(Emitter &e, RunningSum earlier,
+                                    Value rescale, Value block) {
+  auto add = [&](Value a, Value b) { return e.emit<arith::AddFOp>(a, b); };
+  Value kept = e.emit<arith::MulFOp>(earlier.sum, rescale);
+  if (!earlier.lost)
+    return {add(kept, block), {}};
+  Value term = add(e.emit<arith::MulFOp>(earlier.lost, rescale), block);
+  Value sum = add(kept, term);
+  Value lost = add(e.emit<arith::SubFOp>(kept, sum), term);
+  // An infinite sum has lost nothing, and must not turn into a NaN.
+  Value isFinite = e.emit<arith::CmpFOp>(arith::CmpFPredicate::OLT,
+                                         e.emit<math::AbsFOp>(lost),
+                                         e.number(lost.getType(), INFINITY));
+  return {sum,
+          e.emit<arith::SelectOp>(isFinite, lost, e.number(lost.getType(), 0))};
+}
+
 Value tir::emitNormalized(Emitter &e, AttentionOp op, Value sum, Value total) {
   Value zero = e.number(sum.getType(), 0);
   Value result = e.emit<arith::MulFOp>(

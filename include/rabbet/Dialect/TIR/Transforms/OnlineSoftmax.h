@@ -17,6 +17,18 @@ mlir::Value emitHigher(Emitter &e, mlir::Value score, mlir::Value peak);
 
 mlir::Value emitWeight(Emitter &e, mlir::Value score, mlir::Value peak);
 
+/// A sum over the blocks of keys so far.
+struct RunningSum {
+  mlir::Value sum;
+  /// What its additions have rounded away, as in Kahan's summation. Null if
+  /// the keys are too few for that to matter.
+  mlir::Value lost;
+};
+
+/// `earlier * rescale + block`
+RunningSum emitBlockAdded(Emitter &e, RunningSum earlier, mlir::Value rescale,
+                          mlir::Value block);
+
 /// `total` is zero if every score was minus infinity, or there was none.
 mlir::Value emitNormalized(Emitter &e, AttentionOp op, mlir::Value sum,
                            mlir::Value total);

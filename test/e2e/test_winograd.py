@@ -1,0 +1,135 @@
+"""Winograd's algorithm keeps each output to its own window, as the direct one does."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from support import Artifact, check, f32, make_model, rabbet, rand, rng, save, scratch
+
+
+def compile_convolution(model, *flags):
+    """Returns the artifact, and the IR that says which algorithm it has."""
+    path = scratch("model.rbt")
+    printing = ["--print-ir-after", "tir-cpu-pack-weights"]
+    done = rabbet("compile", save(model), "-o", path, *printing, *flags)
+    return Artifact(path), done.stdout
+
+
+def windows(x, pads):
+    top, left, bottom, right = pads
+    padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (top, bottom), (left, right)])
+    return sliding_window_view(padded, (3, 3), axis=(2, 3))
+
+
+def convolve(x, w, pads=(1, 1, 1, 1)):
+    with np.errstate(invalid="ignore"):
+        return np.einsum("ncyxij,fcij->nfyx", windows(x, pads), w.astype(np.float64))
+
+
+def uneven_images(channels, height, width):
+    """One batch of even, sparse, spiked, steep and non-finite images."""
+    shape = channels, height, width
+
+    def with_some(*values):
+        image = rand(*shape)
+        for value in values:
+            image[tuple(rng.integers(shape))] = value
+        return image
+
+    return np.stack(
+        [
+            rand(*shape),
+            np.zeros(shape),
+            *(rand(*shape) * (rand(*shape, low=0) < share) for share in (0.002, 0.02, 0.2)),
+            *(rand(*shape) * (rand(height, width, low=0) < share) for share in (0.05, 0.5, 0.9)),
+            1e-30 * rand(*shape) * (rand(height, width) < -0.8),
+            *(with_some(spike, -spike) for spike in (15, 100, 1e4, 1e12, 3e38)),
+            rand(*shape) * 10 ** rand(height, width, low=-6, high=6),
+            rand(*shape) * 1e37,
+            with_some(np.nan),
+            with_some(np.inf, -np.inf),
+        ],
+        dtype=np.float32,
+    )
+
+
+def assert_within_own_window(got, x, w, bias, pads):
+    expected = convolve(x, w, pads) + bias[:, None, None]
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(got[~finite], expected[~finite])
+    peaks = np.abs(windows(x, pads)).max(axis=(1, 4, 5))[:, None]
+    bound = 2e-5 * peaks * np.abs(w).sum(axis=(1, 2, 3))[:, None, None]
+    # Adding the bias rounds once more, unless there is nothing to add it to.
+    bound += 1e-7 * np.abs(bias)[:, None, None] * (peaks != 0)
+    assert (np.abs(got[finite] - expected[finite]) <= bound[finite]).all()
+
+
+@pytest.mark.parametrize(
+    ("channels", "filters", "pads"), [(35, 43, [1, 1, 1, 1]), (32, 16, [0, 3, 2, 0])]
+)
+def test_error_follows_the_window(channels, filters, pads):
+    weights = {"w": rand(filters, channels, 3, 3) / 40, "b": rand(filters)}
+    weights["b"][::2] = 0
+    shapes = {"x": ["n", channels, "height", "width"]}
+    body = f"y = Conv<pads={pads}>(x, w, b)"
+    model = make_model(body, {"x": rand(1, channels, 4, 4)}, weights, shapes=shapes)
+    artifact, ir = compile_convolution(model)
+    assert "winograd = 4" in ir
+    for size in [(1, 1), (3, 2), (5, 6), (7, 12), (22, 17)]:
+        x = uneven_images(channels, *size)
+        (got,) = artifact.run({"x": x}, "--threads", 1)
+        assert_within_own_window(got, x, *weights.values(), pads)
+    np.testing.assert_array_equal(artifact.run({"x": x}, "--threads", 3)[0], got)
+
+
+def test_error_follows_the_window_with_the_smaller_tile():
+    x = uneven_images(67, 2, 10)
+    weights = {"w": rand(70, 67, 3, 3) / 80, "b": rand(70)}
+    model = make_model("y = Conv<pads=[1,1,1,1]>(x, w, b)", {"x": x}, weights)
+    artifact, ir = compile_convolution(model)
+    assert "winograd = 2" in ir
+    assert_within_own_window(artifact.run({"x": x})[0], x, *weights.values(), [1, 1, 1, 1])
+
+
+@pytest.mark.parametrize("flags", [[], ["-O0"], ["--desired-layout", "NCHW4c"]], ids=str)
+def test_sums_of_round_numbers_are_exact(flags):
+    x = np.round(rand(1, 32, 28, 28) * 50)
+    whole = np.round(rand(32, 32, 3, 3) * 9)
+    trained = rand(32, 32, 3, 3)
+    mixed = np.concatenate([trained[:31], whole[31:]])
+    weights = {"whole": whole, "eighths": whole / 8, "trained": trained, "mixed": mixed}
+    weights["turned"] = mixed.transpose(2, 3, 1, 0).copy()
+    body = "signs = Sign(trained)  back = Transpose<perm=[3,2,0,1]>(turned)"
+    names = ["whole", "eighths", "signs", "mixed", "back"]
+    body += "".join(f"\n{name}_sums = Conv<pads=[1,1,1,1]>(x, {name})" for name in names)
+    model = make_model(body, {"x": x}, weights, outputs=[f"{name}_sums" for name in names])
+    artifact, _ = compile_convolution(model, *flags)
+    filters = [whole, whole / 8, np.sign(trained), whole, whole]
+    for got, w in zip(artifact.run({"x": x}), filters, strict=True):
+        np.testing.assert_array_equal(got[:, 31], convolve(x, w)[:, 31])
+
+
+def test_sums_of_squares_stay_positive():
+    x = rand(1, 32, 28, 28)
+    x[:, :16, 10:20, 10:20] = 0
+    # Each filter blurs one channel, so the others cannot tell that its window is empty.
+    blur = np.zeros((32, 32, 3, 3), np.float32)
+    blur[range(32), range(32)] = rand(32, 3, 3, low=0.01)
+    body = "s = Mul(x, x)  c = Conv<pads=[1,1,1,1]>(s, blur)  y = Sqrt(c)"
+    expected = [f32(np.sqrt(convolve(x * x, blur)))]
+    check(body, {"x": x}, {"blur": blur}, expected=expected, tolerance=1e-6)
+
+
+def test_scaled_and_half_precision_filters_keep_the_algorithm():
+    weights = {"w": rand(32, 32, 3, 3, dtype=np.float16), "scale": rand(32, 1, 1)}
+    body = "wide = Cast<to=1>(w)  c = Conv<pads=[1,1,1,1]>(x, wide)  y = Mul(c, scale)"
+    _, ir = compile_convolution(make_model(body, {"x": rand(1, 32, 28, 28)}, weights))
+    assert "winograd = 4" in ir
+
+
+def test_the_artifact_stays_in_proportion():
+    weights = {f"w{i}": rand(128, 128, 3, 3) / 16 for i in range(4)}
+    body = "\n".join(f"x{i + 1} = Conv<pads=[1,1,1,1]>(x{i}, w{i})" for i in range(4))
+    artifact = check(body, {"x0": rand(1, 128, 28, 28)}, weights, outputs=("x4",))
+    size = sum(array.nbytes for array in weights.values())
+    assert 2 * size < artifact.path.stat().st_size <= 2.5 * size + 1e6
