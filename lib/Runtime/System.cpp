@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 namespace rabbet::runtime {
@@ -111,6 +112,63 @@ std::optional<uint64_t> readCpuQuota(const std::string &folder) {
   return (*quota + *period - 1) / *period;
 }
 
+/// The number after `key`, on the line that starts with it.
+std::optional<uint64_t> findNumber(std::string_view text,
+                                   std::string_view key) {
+  for (std::string_view line : split(text, '\n'))
+    if (line.starts_with(key))
+      return parseNumber(line.substr(key.size()));
+  return std::nullopt;
+}
+
+/// The bytes that can still be used.
+struct Room {
+  uint64_t memory = INT64_MAX;
+  uint64_t swap = 0;
+  /// Of the two together.
+  uint64_t total = INT64_MAX;
+};
+
+/// Cuts `room` down to what a cgroup of either version has left.
+void applyMemoryLimits(const std::string &folder, bool swapsAtLimit,
+                       Room &room) {
+  std::string statistics = readText(folder + "memory.stat");
+  // In version 1, only the totals include the cgroup's children.
+  auto count = [&](std::string_view key) {
+    return findNumber(statistics, concat("total_", key, " "))
+        .value_or(findNumber(statistics, concat(key, " ")).value_or(0));
+  };
+  // The kernel drops these before it kills. Files in memory are not among them.
+  uint64_t caches =
+      count("active_file") + count("inactive_file") + count("slab_reclaimable");
+
+  auto apply = [&](uint64_t &left, const char *limitFile, const char *useFile,
+                   uint64_t reclaimable) {
+    std::optional<uint64_t> limit = parseNumber(readText(folder + limitFile));
+    if (!limit)
+      return;
+    uint64_t used = parseNumber(readText(folder + useFile)).value_or(0);
+    used -= std::min(used, reclaimable);
+    left = std::min(left, *limit - std::min(*limit, used));
+  };
+  uint64_t &unswapped = swapsAtLimit ? room.memory : room.total;
+  apply(unswapped, "memory.max", "memory.current", caches);
+  apply(room.swap, "memory.swap.max", "memory.swap.current", 0);
+  apply(unswapped, "memory.limit_in_bytes", "memory.usage_in_bytes", caches);
+  apply(room.total, "memory.memsw.limit_in_bytes",
+        "memory.memsw.usage_in_bytes", caches);
+}
+
+/// With a swappiness of 0, a cgroup at its limit kills rather than swaps.
+bool swapsAtLimit(const std::string &root,
+                  std::span<const std::string> folders) {
+  std::string swappiness = readText(root + "/proc/sys/vm/swappiness");
+  for (const std::string &folder : folders)
+    if (std::string own = readText(folder + "memory.swappiness"); !own.empty())
+      swappiness = own;
+  return parseNumber(swappiness).value_or(1) != 0;
+}
+
 uint64_t countAffinity() {
   // One cpu_set_t holds 1,024 CPUs, and the call fails if there are more.
   std::array<cpu_set_t, 8> sets;
@@ -130,27 +188,32 @@ int countUsableCpus(const std::string &root) {
 
 uint64_t getAvailableMemory(const std::string &root) {
   std::string info = readText(root + "/proc/meminfo");
-  auto readKibibytes = [&](std::string_view key) -> std::optional<uint64_t> {
-    size_t start = info.find(key);
-    if (start == std::string::npos)
-      return std::nullopt;
-    return parseNumber(std::string_view(info).substr(start + key.size()));
-  };
+  Room room;
+  if (std::optional<uint64_t> kibibytes = findNumber(info, "MemAvailable:"))
+    room.memory = *kibibytes * 1024;
+  room.swap = findNumber(info, "SwapFree:").value_or(0) * 1024;
 
-  uint64_t memory = INT64_MAX;
-  if (std::optional<uint64_t> available = readKibibytes("MemAvailable:"))
-    memory = *available * 1024;
-  for (const std::string &folder : findCgroupFolders(root, "memory"))
-    for (const char *file : {"memory.max", "memory.limit_in_bytes"})
-      memory = std::min(memory,
-                        parseNumber(readText(folder + file)).value_or(memory));
-  return memory + readKibibytes("SwapFree:").value_or(0) * 1024;
+  std::vector<std::string> folders = findCgroupFolders(root, "memory");
+  bool swaps = swapsAtLimit(root, folders);
+  for (const std::string &folder : folders)
+    applyMemoryLimits(folder, swaps, room);
+  return std::min(room.memory + room.swap, room.total);
 }
 
 bool fitsInMemory(uint64_t bytes) {
   // From this size on, asking costs little beside the page faults.
   constexpr uint64_t worthAsking = uint64_t{64} << 20;
   return bytes < worthAsking || bytes <= getAvailableMemory();
+}
+
+uint64_t countUnbackedBytes(std::span<char> memory) {
+  auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  size_t lead = reinterpret_cast<uintptr_t>(memory.data()) % page;
+  std::vector<unsigned char> states((lead + memory.size() + page - 1) / page);
+  if (mincore(memory.data() - lead, lead + memory.size(), states.data()) != 0)
+    return memory.size();
+  return page * std::ranges::count_if(
+                    states, [](unsigned char state) { return !(state & 1); });
 }
 
 std::string describeError(int error) {

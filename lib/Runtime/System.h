@@ -4,6 +4,7 @@
 #define RABBET_LIB_RUNTIME_SYSTEM_H
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 namespace rabbet::runtime {
@@ -15,12 +16,16 @@ inline constexpr size_t hugePageBytes = size_t{2} << 20;
 /// up. Tests give a `root` with a /proc and a /sys of their own.
 int countUsableCpus(const std::string &root = "");
 
-/// The memory and swap that are free or can be freed, capped by the cgroup's
-/// limit. The kernel hands out more than this, and kills whoever uses it.
+/// The memory and swap that are free or can be freed, capped by what the
+/// cgroup's limits leave of each. The kernel hands out more than this, and
+/// kills whoever uses it.
 uint64_t getAvailableMemory(const std::string &root = "");
 
 /// Whether that much more can be used. Small amounts are assumed to fit.
 bool fitsInMemory(uint64_t bytes);
+
+/// How much of `memory` has no pages yet, and so does not count as used.
+uint64_t countUnbackedBytes(std::span<char> memory);
 
 /// The text of an `errno` value.
 std::string describeError(int error);
