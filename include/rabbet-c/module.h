@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 /** Members are only ever appended to these structs, with a new version. */
-#define RABBET_MODULE_VERSION 2
+#define RABBET_MODULE_VERSION 3
 
 /** What the codegen made of one region. The bytes are read-only, aligned to 64,
  * mapped from the artifact, and there until the model is unloaded. */
@@ -84,6 +84,10 @@ struct rabbet_context {
    * began `ago` seconds before now, and took `seconds`. */
   void (*report_step_time)(rabbet_context *context, int64_t step, double ago,
                            double seconds);
+
+  /** Since version 3. Nonzero if the run is cancelled, or has failed. A long
+   * call should ask now and then, and return at once if so, with any status. */
+  int (*has_stopped)(rabbet_context *context);
 };
 
 /** One run of one region. */

@@ -1,7 +1,8 @@
 /* The C API of Rabbet's runtime. docs/running.md has an example.
  *
  * Any number of threads may share a model. A session is for one thread at a
- * time. An artifact is native code: trust it as you would a shared library. */
+ * time, but for rabbet_session_cancel(). An artifact is native code: trust it
+ * as you would a shared library. */
 
 #ifndef RABBET_C_RUNTIME_H
 #define RABBET_C_RUNTIME_H
@@ -29,7 +30,9 @@ typedef enum rabbet_status {
   RABBET_UNSUPPORTED = 4,
   RABBET_OUT_OF_MEMORY = 5,
   /** The model refused its inputs' values or sizes: an index out of range. */
-  RABBET_RUN_FAILED = 6
+  RABBET_RUN_FAILED = 6,
+  /** rabbet_session_cancel() has ended the run. */
+  RABBET_CANCELLED = 7
 } rabbet_status;
 
 /** The values are those of ONNX's TensorProto. A boolean is a byte, 0 or 1. */
@@ -135,12 +138,22 @@ RABBET_API rabbet_status rabbet_session_set_output(rabbet_session *session,
                                                    size_t index, void *buffer,
                                                    size_t capacity);
 
+/** Makes the random ops of later runs repeatable: each run draws other numbers,
+ * and the same seed starts the same sequence of runs again. */
+RABBET_API rabbet_status rabbet_session_set_seed(rabbet_session *session,
+                                                 uint64_t seed);
+
 /** Runs the model on all its inputs, in any order; one with a null name is
  * taken by position. Inputs are not copied. They may be outputs of the last run
  * that the session owns. After a failure the session is still usable. */
 RABBET_API rabbet_status rabbet_session_run(rabbet_session *session,
                                             const rabbet_tensor *inputs,
                                             size_t count);
+
+/** Makes the run in progress end soon with RABBET_CANCELLED, and does not wait
+ * for that. A run that starts later is not affected. Any thread may call this,
+ * and so may a signal handler, for as long as the session lives. */
+RABBET_API rabbet_status rabbet_session_cancel(rabbet_session *session);
 
 /** An output of the last run. What `*output` points to is valid until the next
  * run ends or the session is freed. */

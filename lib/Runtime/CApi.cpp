@@ -8,7 +8,7 @@
 
 using namespace rabbet::runtime;
 
-static_assert(RABBET_RUN_FAILED == static_cast<int>(ErrorCode::RunFailed));
+static_assert(RABBET_CANCELLED == static_cast<int>(ErrorCode::Cancelled));
 static_assert(RABBET_BFLOAT16 == static_cast<int>(DType::BFloat16));
 
 // NOLINTBEGIN(readability-identifier-naming): these are the C API's names.
@@ -168,6 +168,13 @@ rabbet_status rabbet_session_set_output(rabbet_session *session, size_t index,
       index, {static_cast<char *>(buffer), buffer ? capacity : 0}));
 }
 
+rabbet_status rabbet_session_set_seed(rabbet_session *session, uint64_t seed) {
+  if (!session)
+    return nullArgument(__func__);
+  session->session.setSeed(seed);
+  return RABBET_OK;
+}
+
 rabbet_status rabbet_session_run(rabbet_session *session,
                                  const rabbet_tensor *inputs, size_t count) {
   if (!session || (!inputs && count > 0))
@@ -191,6 +198,13 @@ rabbet_status rabbet_session_run(rabbet_session *session,
                         input.data}});
   }
   return report(session->session.run(tensors));
+}
+
+rabbet_status rabbet_session_cancel(rabbet_session *session) {
+  if (!session)
+    return nullArgument(__func__);
+  session->session.cancel();
+  return RABBET_OK;
 }
 
 rabbet_status rabbet_session_output(const rabbet_session *session, size_t index,

@@ -16,8 +16,10 @@ add_library(rabbet-runtime-static STATIC
   Inputs.cpp
   Model.cpp
   Modules.cpp
+  RandomStream.cpp
   Session.cpp
   SharedObject.cpp
+  StopSignal.cpp
   System.cpp
   Tensor.cpp
   Text.cpp

@@ -30,7 +30,7 @@ Executor::Executor(int threadCount) : abi::Host() {
     Executor &self = from(host);
     if (!self.failed && count > 0)
       self.runLoop(task, captures, count, scratchBytes);
-    return self.failed;
+    return self.hasStopped();
   };
   reserveArena = [](abi::Host *host, int64_t bytes) {
     Executor &self = from(host);
@@ -52,8 +52,14 @@ Executor::Executor(int threadCount) : abi::Host() {
     if (Executor &self = from(host); !self.failed)
       self.reportFailure(ErrorCode::RunFailed, formatFailure(message, values));
   };
-  beginStep = [](abi::Host *host, int64_t step, int64_t flops) {
+  beginStep = [](abi::Host *host, int64_t step, int64_t flops) -> int32_t {
     from(host).noteStep(step, flops);
+    return from(host).hasStopped();
+  };
+  poll = [](abi::Host *host) -> int32_t { return from(host).hasStopped(); };
+  drawRandomKeys = [](abi::Host *host) -> const abi::RandomKeys * {
+    Executor &self = from(host);
+    return &(self.randomKeys = self.random->drawKeys());
   };
   callModule = [](abi::Host *host, int64_t module, int64_t blob,
                   const rabbet_buffer *buffers, int64_t inputs,
@@ -77,7 +83,7 @@ void Executor::serveDevices() {
                                      bool isStep, auto function,
                                      auto... arguments) -> bool {
     Executor &self = from(host);
-    if (self.failed)
+    if (self.hasStopped())
       return true;
     auto call = [&](const rabbet_device_functions &device,
                     rabbet_context *context, void *session) {
@@ -136,7 +142,7 @@ Status Executor::finish(int32_t exitCode) {
     reportFailure(ErrorCode::RunFailed,
                   concat("the generated code failed with status ", exitCode));
   failed = false;
-  freshBytes = 0;
+  freshMemory.clear();
   return std::exchange(failure, {});
 }
 
@@ -163,9 +169,34 @@ void Executor::restThreads() {
     pool->rest();
 }
 
+bool Executor::hasStopped() {
+  if (!failed && stop.poll())
+    reportFailure(ErrorCode::Cancelled, "the run was cancelled");
+  return failed;
+}
+
 void Executor::reportFailure(ErrorCode code, std::string message) {
   if (!failed.exchange(true))
     failure = {code, std::move(message)};
+}
+
+bool Executor::hasRoomFor(uint64_t bytes) const {
+  uint64_t atMost = bytes;
+  for (std::span<char> memory : freshMemory)
+    atMost += memory.size();
+  if (fitsInMemory(atMost))
+    return true;
+  // What has been written to already counts as used, and must not count twice.
+  for (std::span<char> memory : freshMemory)
+    bytes += countUnbackedBytes(memory);
+  return fitsInMemory(bytes);
+}
+
+void Executor::release(Buffer &buffer) {
+  std::erase_if(freshMemory, [&](std::span<char> memory) {
+    return memory.data() == buffer.data();
+  });
+  buffer = {};
 }
 
 void *Executor::reserve(Buffer &buffer, int64_t bytes, Buffer::Pages pages,
@@ -179,14 +210,14 @@ void *Executor::reserve(Buffer &buffer, int64_t bytes, Buffer::Pages pages,
 
     // A cache grows by a token a run: do not allocate for each of them.
     uint64_t roomy = std::max(needed, buffer.size() + buffer.size() / 2);
-    buffer = {};
-    if (fitsInMemory(freshBytes + needed)) {
+    release(buffer);
+    if (hasRoomFor(needed)) {
       buffer = Buffer::allocate(roomy, pages);
       if (!buffer)
         buffer = Buffer::allocate(needed, pages);
     }
     if (buffer) {
-      freshBytes += needed;
+      freshMemory.push_back(buffer.bytes().first(needed));
       return buffer.data();
     }
   }
@@ -208,12 +239,14 @@ void *Executor::provideSlot(int64_t slot, int64_t offset, int64_t bytes) {
 
   // A stack grows by a slice a trip: do not copy it for each of them.
   Buffer earlier = offset > 0 ? std::move(buffer) : Buffer();
-  if (!reserve(buffer, std::max(end, std::ssize(earlier.bytes()) * 2),
-               Buffer::Pages::Huge, "tensors whose sizes follow from the data"))
-    return nullptr;
-  std::copy_n(earlier.data(), std::min<size_t>(offset, earlier.size()),
-              buffer.data());
-  return buffer.data() + offset;
+  auto *memory = static_cast<char *>(
+      reserve(buffer, std::max(end, std::ssize(earlier.bytes()) * 2),
+              Buffer::Pages::Huge, "tensors whose sizes follow from the data"));
+  if (memory)
+    std::copy_n(earlier.data(), std::min<size_t>(offset, earlier.size()),
+                memory);
+  release(earlier);
+  return memory ? memory + offset : nullptr;
 }
 
 void Executor::runLoop(abi::Task task, const void *captures, int64_t count,
@@ -232,8 +265,12 @@ void Executor::runLoop(abi::Task task, const void *captures, int64_t count,
   if (!memory)
     return;
 
-  Loop loop = {task, captures, count, static_cast<char *>(memory),
-               static_cast<size_t>(stride)};
+  Loop loop = {task,
+               captures,
+               count,
+               static_cast<char *>(memory),
+               static_cast<size_t>(stride),
+               &stop};
   if (workers == 1)
     return runSerially(loop);
   if (!pool || pool->isOrphaned())

@@ -61,10 +61,14 @@ Context::Context(Executor &executor, ActiveProfile profile)
   };
   parallel_for = [](rabbet_context *context, rabbet_task task,
                     const void *captures, int64_t count, int64_t scratchBytes) {
-    abi::Host *host = from(context).executor.getHost();
+    Executor &executor = from(context).executor;
+    abi::Host *host = executor.getHost();
     return host->parallelFor(host, task, captures, count, scratchBytes) == 0
                ? RABBET_OK
-               : RABBET_OUT_OF_MEMORY;
+               : static_cast<rabbet_status>(executor.getFailureCode());
+  };
+  has_stopped = [](rabbet_context *context) -> int {
+    return from(context).executor.hasStopped();
   };
   rest_threads = [](rabbet_context *context) {
     from(context).executor.restThreads();

@@ -100,6 +100,7 @@ Status Session::startDevices() {
 }
 
 Status Session::run(std::span<const NamedTensor> inputs) {
+  stop.reset();
   Status status = execute(inputs);
   hasOutputs = status.ok();
   return status;

@@ -46,7 +46,7 @@ unsigned countForks() {
 
 void runSerially(const Loop &loop) {
   std::memset(loop.scratch, 0, abi::scratchHeaderBytes);
-  for (int64_t task = 0; task < loop.count; ++task)
+  for (int64_t task = 0; task < loop.count && !loop.stop->poll(); ++task)
     loop.task(loop.captures, task, loop.scratch);
 }
 
@@ -172,7 +172,10 @@ void ThreadPool::work(Worker &worker) {
         scratch = current.scratch + index * current.scratchStride;
         std::memset(scratch, 0, abi::scratchHeaderBytes);
       }
-      current.task(current.captures, firstTask + range.begin, scratch);
+      if (index == 0 ? current.stop->poll() : current.stop->isRaised())
+        taken += worker.range.exchange({}).size();
+      else
+        current.task(current.captures, firstTask + range.begin, scratch);
       range = worker.range.load();
     }
     // The caller needs no task to know that the loop is still on.

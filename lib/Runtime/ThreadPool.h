@@ -4,6 +4,7 @@
 #define RABBET_LIB_RUNTIME_THREADPOOL_H
 
 #include "rabbet/Runtime/Abi.h"
+#include "rabbet/Runtime/StopSignal.h"
 
 #include <atomic>
 #include <memory>
@@ -21,6 +22,9 @@ struct Loop {
   /// Worker `i` uses `scratch + i * scratchStride`.
   char *scratch = nullptr;
   size_t scratchStride = 0;
+
+  /// Once it is raised, the tasks that have not begun are dropped.
+  StopSignal *stop = nullptr;
 };
 
 /// Runs `loop` on the calling thread alone.

@@ -4,6 +4,9 @@
 #include "rabbet-c/runtime.h"
 #include "rabbet/Runtime/Session.h"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+
 using namespace rabbet::python;
 using namespace rabbet::runtime;
 
@@ -21,6 +24,7 @@ void check(const Status &status) {
   case ErrorCode::Unsupported:
     raise("ArtifactError", status.message);
   case ErrorCode::OutOfMemory:
+  case ErrorCode::Cancelled:
     raise("Error", status.message);
   }
 }
@@ -77,13 +81,26 @@ void bindArtifact(nb::module_ &module) {
       });
 }
 
+/// Whether one of Python's signal handlers has raised an exception, which then
+/// waits in the thread's state.
+bool runSignalHandlers() {
+  if (!isMainThread())
+    return false;
+  nb::gil_scoped_acquire gil;
+  return PyErr_CheckSignals() != 0;
+}
+
 void bindSession(nb::module_ &module) {
+  nb::class_<RandomStream>(module, "RandomStream")
+      .def(nb::init<std::optional<uint64_t>>(), nb::arg("seed").none());
   nb::class_<Session>(module, "Session")
       .def("__init__",
            [](Session *self, const OpenArtifact &artifact, int threads,
-              const std::string &device) {
+              const std::string &device, std::shared_ptr<RandomStream> random) {
              new (self) Session(unwrap(artifact.model),
                                 {.threads = threads, .device = device});
+             self->setRandomStream(std::move(random));
+             self->setInterruptCheck({runSignalHandlers, signalInterval});
            })
       .def("start_devices",
            [](Session &self) {
@@ -94,7 +111,10 @@ void bindSession(nb::module_ &module) {
              std::vector<NamedTensor> tensors;
              for (const NamedArray &input : inputs)
                tensors.push_back(view(input));
-             check(withoutGil([&] { return self.run(tensors); }));
+             Status status = withoutGil([&] { return self.run(tensors); });
+             if (PyErr_Occurred())
+               throw nb::python_error();
+             check(status);
            })
       .def("take_output", [](Session &self, size_t index) {
         auto [dtype, sizes, data] = unwrap(self.getOutput(index));

@@ -12,6 +12,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
+
+#include <unistd.h>
+
 namespace rabbet::python {
 
 namespace nb = nanobind;
@@ -67,6 +71,13 @@ ByteArray adopt(Storage storage, size_t size) {
   });
   return ByteArray(owned->data(), {size}, owner);
 }
+
+/// How often long work looks for Ctrl-C. Each look may have to wait for the
+/// GIL.
+inline constexpr std::chrono::milliseconds signalInterval(100);
+
+/// Python runs signal handlers on no other.
+inline bool isMainThread() { return gettid() == getpid(); }
 
 /// Other Python threads run while `function` does.
 template <typename Function>

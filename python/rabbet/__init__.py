@@ -25,6 +25,7 @@ from rabbet._instruments import (
 )
 from rabbet._model import Model, NodeArg, TensorInfo, load
 from rabbet._runtime import version as __version__
+from rabbet._session import Session
 
 __all__ = [
     "ArtifactError",
@@ -44,6 +45,7 @@ __all__ = [
     "PassContext",
     "PassRun",
     "PassTimer",
+    "Session",
     "TensorInfo",
     "__version__",
     "compile",

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rabbet import _runtime
-from rabbet._arrays import Array, Input, as_input, dense, dtype_named
-from rabbet._errors import InputError
+from rabbet._arrays import Array, Input
+from rabbet._session import Session
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Bytes: TypeAlias = bytes | bytearray | memoryview
@@ -53,12 +53,7 @@ class Model:
         description = self.description
         self._inputs = _tensors(description["inputs"])
         self._outputs = _tensors(description["outputs"])
-        self._input_types = {info.name: info.dtype for info in self._inputs}
-        self._output_indices = {info.name: index for index, info in enumerate(self._outputs)}
-        # One for each run that has ever been under way at once. `pop` and `append` are atomic.
-        self._idle_sessions: list[_runtime.Session] = []
-        if device is not None:
-            self._idle_sessions.append(self._start_session())
+        self._session = self.session()
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -87,25 +82,21 @@ class Model:
 
         Contiguous inputs are read in place, with the GIL released.
         """
-        indices = self._find_outputs(output_names)
-        if not isinstance(input_feed, Mapping):
-            given = type(input_feed).__name__
-            raise TypeError(f"the inputs must be a dictionary from names to arrays, not {given}")
-        inputs = [self._prepare(name, value) for name, value in input_feed.items()]
+        return self._session.run(output_names, input_feed)
 
-        try:
-            session = self._idle_sessions.pop()
-        except IndexError:
-            session = self._start_session()
-        try:
-            session.run(inputs)
-            arrays: dict[int, Array] = {}
-            for index in dict.fromkeys(indices):
-                shape, memory = session.take_output(index)
-                arrays[index] = np.ndarray(shape, dtype_named(self._outputs[index].dtype), memory)
-        finally:
-            self._idle_sessions.append(session)
-        return [arrays[index] for index in indices]
+    def session(self, *, seed: int | None = None) -> Session:
+        """Returns a session, whose runs do not affect the model's or another session's.
+
+        With a `seed`, its sequence of random numbers is repeatable.
+        """
+        return Session(
+            self._artifact,
+            {info.name: info.dtype for info in self._inputs},
+            [(info.name, info.dtype) for info in self._outputs],
+            threads=self._threads,
+            device=self._device,
+            seed=seed,
+        )
 
     def save(self, path: FilePath) -> None:
         """Writes a .rbt file. If that fails, an earlier file stays as it was."""
@@ -119,29 +110,6 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<rabbet.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
-
-    def _start_session(self) -> _runtime.Session:
-        session = _runtime.Session(self._artifact, self._threads, self._device or "")
-        session.start_devices()
-        return session
-
-    def _find_outputs(self, names: Sequence[str] | None) -> Sequence[int]:
-        if isinstance(names, str | Mapping):
-            raise TypeError("run takes a list of output names, or None, and then the inputs")
-        if not names:
-            return range(len(self._outputs))
-        for name in names:
-            if name not in self._output_indices:
-                known = _quoted(self._outputs)
-                raise InputError(f"the model has no output '{name}'; it gives {known}")
-        return [self._output_indices[name] for name in names]
-
-    def _prepare(self, name: str, value: Input) -> tuple[str, str, Array]:
-        if name not in self._input_types:
-            # The runtime refuses it, and knows what else the name may be.
-            return str(name), "uint8", np.empty(0, np.uint8)
-        dtype = self._input_types[name]
-        return name, dtype, dense(as_input(name, value, dtype_named(dtype)))
 
 
 def load(
@@ -187,10 +155,6 @@ def _tensors(described: list[dict[str, Any]]) -> list[TensorInfo]:
 def _node_arg(info: TensorInfo) -> NodeArg:
     element = {"float32": "float", "float64": "double"}.get(info.dtype, info.dtype)
     return NodeArg(info.name, f"tensor({element})", list(info.shape))
-
-
-def _quoted(tensors: list[TensorInfo]) -> str:
-    return ", ".join(repr(info.name) for info in tensors) or "none"
 
 
 def _signature(tensors: list[TensorInfo]) -> str:

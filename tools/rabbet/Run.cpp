@@ -7,6 +7,7 @@
 #include "rabbet/Runtime/Text.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdio>
 #include <cstring>
 
@@ -25,6 +26,7 @@ struct Settings {
   std::string outputs;
   bool namedOutputs = false;
   std::optional<FillMode> fillMode;
+  std::optional<uint64_t> seed;
   int top = 0;
   bool printTime = false;
   int repeat = 1;
@@ -57,6 +59,14 @@ std::vector<Option> declareOptions(Settings &settings) {
       return concat("takes random, zeros or ones, not '", value, "'");
     return "";
   };
+  auto setSeed = [&](std::string_view value) -> std::string {
+    const char *end = value.data() + value.size();
+    auto [stop, error] =
+        std::from_chars(value.data(), end, settings.seed.emplace());
+    if (error == std::errc() && stop == end)
+      return "";
+    return concat("takes a whole number from 0 to 2^64 - 1, not '", value, "'");
+  };
   auto setDevice = [&](std::string_view value) {
     settings.device = value;
     return DeviceChoice::parse(value).ok()
@@ -82,6 +92,7 @@ std::vector<Option> declareOptions(Settings &settings) {
        setFlag(settings.namedOutputs)},
       {"--fill-mode", "", "MODE",
        "make up the inputs not given: random, zeros, ones", setFillMode},
+      {"--seed", "", "N", "makes the model's random ops repeatable", setSeed},
       {"--print-top", "", "N",
        "the N largest values in the first output's row 0",
        setCount(settings.top, limit)},
@@ -244,6 +255,8 @@ Status runModel(Result<std::shared_ptr<const Model>> model,
 
   Session session(*model,
                   {.threads = settings.threads, .device = settings.device});
+  if (settings.seed)
+    session.setSeed(*settings.seed);
   if (Status status = session.run(inputs); !status.ok())
     return status;
 

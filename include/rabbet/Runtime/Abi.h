@@ -10,7 +10,7 @@ struct rabbet_buffer;
 
 namespace rabbet::abi {
 
-inline constexpr int64_t version = 3;
+inline constexpr int64_t version = 4;
 
 /// The alignment of the arena, scratch memory and each weight. Inputs and
 /// outputs need only that of their elements.
@@ -21,6 +21,13 @@ inline constexpr int64_t alignment = 64;
 inline constexpr int64_t scratchHeaderBytes = 64;
 
 using Task = void (*)(const void *captures, int64_t task, void *scratch);
+
+/// What one run's random ops hash into their numbers.
+struct RandomKeys {
+  /// For a node that has no seed of its own, and for one that has.
+  uint64_t unseeded;
+  uint64_t seeded;
+};
 
 /// All that generated code can call: it imports no symbol. Every member is
 /// eight bytes wide. A function that fails has recorded why.
@@ -47,8 +54,9 @@ struct Host {
   void (*fail)(Host *, const char *message, const int64_t *values);
 
   /// Announces a step of the artifact's description, for profiles. It lasts
-  /// until the next one or the end of the run.
-  void (*beginStep)(Host *, int64_t step, int64_t flops);
+  /// until the next one or the end of the run. Since version 4, it returns as
+  /// `poll` does.
+  int32_t (*beginStep)(Host *, int64_t step, int64_t flops);
 
   /// Runs a blob of one of the description's modules, on `inputs` and then
   /// `outputs` buffers. Returns as `parallelFor` does. Since version 2.
@@ -79,6 +87,12 @@ struct Host {
   /// Tells the run's later `callModule`s of a symbol that no input has. The
   /// name lives as long as the code.
   void (*setSymbol)(Host *, const char *name, int64_t value);
+
+  /// Returns nonzero if the run has failed or is cancelled. Since version 4.
+  int32_t (*poll)(Host *);
+
+  /// Called at most once in a run, which they outlast. Since version 4.
+  const RandomKeys *(*drawRandomKeys)(Host *);
 };
 
 /// Runs the model, given the values of its symbols in the description's order.

@@ -1,4 +1,4 @@
-// The runtime's side of `abi::Host`: threads, memory and failures.
+// The runtime's side of `abi::Host`: threads, memory, failures and random keys.
 
 #ifndef RABBET_RUNTIME_EXECUTOR_H
 #define RABBET_RUNTIME_EXECUTOR_H
@@ -6,6 +6,8 @@
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Runtime/Buffer.h"
 #include "rabbet/Runtime/Modules.h"
+#include "rabbet/Runtime/RandomStream.h"
+#include "rabbet/Runtime/StopSignal.h"
 
 #include <atomic>
 #include <string_view>
@@ -41,7 +43,23 @@ public:
   /// Sends the threads to sleep now, until the next loop.
   void restThreads();
 
+  /// By default it has one to itself, without a seed.
+  void setRandomStream(std::shared_ptr<RandomStream> stream) {
+    random = std::move(stream);
+  }
+
+  void setInterruptCheck(InterruptCheck check) {
+    stop.setCheck(std::move(check));
+  }
+
+  /// Whether the call has failed, as it does here if it has been asked to stop.
+  /// For the thread that made the call.
+  bool hasStopped();
+  ErrorCode getFailureCode() const { return failure.code; }
+
 protected:
+  StopSignal stop;
+
   /// One call of `abi::Host::callModule`.
   struct RegionCall {
     size_t module;
@@ -72,6 +90,8 @@ protected:
 private:
   static Executor &from(abi::Host *host);
   void serveDevices();
+  bool hasRoomFor(uint64_t bytes) const;
+  void release(Buffer &buffer);
   void *provideSlot(int64_t slot, int64_t offset, int64_t bytes);
   void runLoop(abi::Task task, const void *captures, int64_t count,
                int64_t scratchBytes);
@@ -84,7 +104,10 @@ private:
   std::vector<Buffer> slots;
 
   /// Allocated during this call, and so perhaps not backed by memory yet.
-  uint64_t freshBytes = 0;
+  std::vector<std::span<char>> freshMemory;
+
+  std::shared_ptr<RandomStream> random = std::make_shared<RandomStream>();
+  abi::RandomKeys randomKeys = {};
 
   std::atomic<bool> failed = false;
   Status failure;

@@ -29,6 +29,17 @@ public:
 
   const Description &getDescription() const { return model->getDescription(); }
   using Executor::getThreads;
+  using Executor::setInterruptCheck;
+  using Executor::setRandomStream;
+
+  /// Starts a repeatable sequence of random numbers.
+  void setSeed(uint64_t seed) {
+    setRandomStream(std::make_shared<RandomStream>(seed));
+  }
+
+  /// Makes the run in progress fail soon, if there is one. Any thread may call
+  /// this, and so may a signal handler.
+  void cancel() { stop.raise(); }
 
   /// Opens the model's devices and builds their code, which the first run
   /// would do otherwise.

@@ -18,6 +18,7 @@ enum class ErrorCode {
   Unsupported,
   OutOfMemory,
   RunFailed,
+  Cancelled,
 };
 
 /// A message reads well after "error: ".

@@ -79,6 +79,8 @@ Error takeTurn(runtime::Session &session, const Inputs &inputs,
   using Clock = std::chrono::steady_clock;
   Clock::time_point end = Clock::now() + length;
   for (int runs = 0; runs < 2 || Clock::now() < end; ++runs) {
+    // Random numbers may decide how much work a run has.
+    session.setSeed(0);
     Clock::time_point start = Clock::now();
     if (runtime::Status status = session.run(inputs.get()); !status.ok())
       return makeError(status.message);

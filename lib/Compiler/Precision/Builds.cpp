@@ -8,6 +8,7 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace llvm;
 
@@ -84,6 +85,8 @@ Expected<Tensors> Build::run(Sample &sample,
     for (const npz::Array &array : sample.arrays)
       inputs.push_back({array.name, array.view()});
     append_range(inputs, more);
+    // Every build draws the same random numbers for a sample.
+    session->setSeed(xxh3_64bits(sys::path::filename(sample.path)));
     status = session->run(inputs);
   }
   if (status.code == runtime::ErrorCode::InvalidArgument)

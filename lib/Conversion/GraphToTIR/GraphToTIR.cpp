@@ -6,6 +6,7 @@
 #include "NodeReport.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "rabbet/Conversion/Passes.h"
+#include "rabbet/Support/RandomKeys.h"
 
 namespace rabbet {
 #define GEN_PASS_DEF_GRAPHTOTIR
@@ -38,9 +39,10 @@ static void describeInterface(func::FuncOp model, ArrayRef<Attribute> symbols) {
   };
   SmallVector<Attribute> inputs, outputs;
   for (auto [i, type] : llvm::enumerate(model.getArgumentTypes()))
-    inputs.push_back(getPort(
-        getName(model.getArgAttr(i, graph::nameAttrName), "input_" + Twine(i)),
-        type));
+    if (!model.getArgAttr(i, randomKeysAttrName))
+      inputs.push_back(getPort(getName(model.getArgAttr(i, graph::nameAttrName),
+                                       "input_" + Twine(i)),
+                               type));
   for (auto [i, type] : llvm::enumerate(model.getResultTypes()))
     outputs.push_back(
         getPort(getName(model.getResultAttr(i, graph::nameAttrName),

@@ -4,6 +4,7 @@
 #include "KernelBuilder.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "rabbet/Dialect/Graph/IR/KeptConditions.h"
+#include "rabbet/Support/RandomKeys.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -63,7 +64,6 @@ LogicalResult HostBuilder::build() {
   if (failed(convertBlock(model.front(), outputs)))
     return failure();
   e.emit<func::ReturnOp>();
-  host.setFunctionType(e.getFunctionType(host.front().getArgumentTypes(), {}));
   if (!undefinedSymbol.empty())
     return model.emitError("no input has the size \"")
            << undefinedSymbol << "\", and no op defines it before it is used";
@@ -89,9 +89,26 @@ LogicalResult HostBuilder::bindArguments() {
       inputSymbols.push_back(e.getStringAttr(*name));
     }
   }
-  for (Value input : model.getArguments())
+  auto bind = [&](Value input) {
     scopes.back().buffers[input] =
         host.front().addArgument(getBufferType(input), e.getLoc());
+  };
+  Value randomKeys;
+  for (BlockArgument input : model.getArguments()) {
+    if (!model.getArgAttr(input.getArgNumber(), randomKeysAttrName)) {
+      bind(input);
+      continue;
+    }
+    Type type = getRandomKeysType(model.getContext());
+    if (std::exchange(randomKeys, input) || input.getType() != type)
+      return emitError() << "the random keys must be one argument, of " << type;
+  }
+  if (randomKeys)
+    bind(randomKeys);
+  host.setFunctionType(e.getFunctionType(host.front().getArgumentTypes(), {}));
+  if (randomKeys)
+    host.setArgAttr(host.getNumArguments() - 1, randomKeysAttrName,
+                    e.getUnitAttr());
   return success();
 }
 

@@ -4,6 +4,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Runtime/Abi.h"
+#include "rabbet/Support/RandomKeys.h"
 
 using namespace mlir;
 using namespace rabbet;
@@ -188,10 +189,13 @@ static LogicalResult convertHostFunction(func::FuncOp function) {
       {pointer, pointer, pointer, pointer}, LLVM::Linkage::External);
   int64_t symbols = 0, inputs = 0;
   for (BlockArgument port : function.getArguments()) {
-    Value value =
-        port.getType().isIndex()
-            ? b.load(b.getI64Type(), entry.getArgument(2), 8 * symbols++)
-            : b.load(pointer, entry.getArgument(3), 8 * inputs++);
+    Value value;
+    if (port.getType().isIndex())
+      value = b.load(b.getI64Type(), entry.getArgument(2), 8 * symbols++);
+    else if (function.getArgAttr(port.getArgNumber(), randomKeysAttrName))
+      value = b.callHost(offsetof(abi::Host, drawRandomKeys), pointer, {});
+    else
+      value = b.load(pointer, entry.getArgument(3), 8 * inputs++);
     port.replaceAllUsesWith(b.cast(value, port.getType()));
   }
   function.front().getTerminator()->erase();

@@ -55,6 +55,10 @@ private:
 };
 } // namespace
 
+static bool isHostFunction(LLVM::LLVMFuncOp function) {
+  return !function.getName().starts_with(lowering::getKernelSymbol(""));
+}
+
 int64_t HostOpLowering::place(ElementsAttr weight) {
   const void *key = weight.getAsOpaquePointer();
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(weight))
@@ -81,8 +85,9 @@ PlacedRegion HostOpLowering::recordBlob(StringRef name, StringRef howToGet,
 
 void HostOpLowering::beginStep(lowering::Builder &b, Operation *call,
                                Value flops) {
-  b.callHost(offsetof(abi::Host, beginStep), Type(),
-             {b.i64(stepNumbers.lookup(call)), flops ? flops : b.i64(0)});
+  b.returnOnFailure(
+      b.callHost(offsetof(abi::Host, beginStep), b.getI32Type(),
+                 {b.i64(stepNumbers.lookup(call)), flops ? flops : b.i64(0)}));
 }
 
 /// Addresses are worked out where they are used. Otherwise each would need a
@@ -186,11 +191,10 @@ void HostOpLowering::lower(lowering::Builder &b, tir::CheckOp op) {
       LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, op.getCondition(), no));
   b.callHost(offsetof(abi::Host, fail), Type(),
              {getMessage(b, op.getMessageAttr()), b.pack(op.getValues())});
-  LLVM::LLVMFuncOp function = b.getFunction();
-  if (function.getName().starts_with(lowering::getKernelSymbol("")))
-    LLVM::BrOp::create(b, rest);
-  else
+  if (isHostFunction(b.getFunction()))
     LLVM::ReturnOp::create(b, b.i32(1));
+  else
+    LLVM::BrOp::create(b, rest);
 }
 
 void HostOpLowering::lower(lowering::Builder &b, tir::ThreadsOp op) {
@@ -215,7 +219,27 @@ void HostOpLowering::lowerOnDevice(lowering::Builder &b, Operation *op,
   op->erase();
 }
 
+/// A trip need not have a step, so each asks whether the run is cancelled.
+static void pollInLoops(LLVM::LLVMFuncOp function) {
+  DenseSet<Block *> earlier;
+  SmallVector<Operation *> backBranches;
+  for (Block &block : function) {
+    earlier.insert(&block);
+    if (llvm::any_of(block.getSuccessors(),
+                     [&](Block *next) { return earlier.contains(next); }))
+      backBranches.push_back(block.getTerminator());
+  }
+  for (Operation *branch : backBranches) {
+    lowering::Builder b(branch);
+    b.returnOnFailure(
+        b.callHost(offsetof(abi::Host, poll), b.getI32Type(), {}));
+  }
+}
+
 void HostOpLowering::run() {
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+    if (isHostFunction(function))
+      pollInLoops(function);
   for (auto region :
        llvm::make_early_inc_range(module.getOps<tir::CompiledRegionOp>())) {
     regions[region.getName()] = recordBlob(

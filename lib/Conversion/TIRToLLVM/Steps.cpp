@@ -4,6 +4,7 @@
 #include "Lowering.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
 #include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Support/RandomKeys.h"
 #include "rabbet/Support/Weights.h"
 
 using namespace mlir;
@@ -25,10 +26,14 @@ static StringRef getOperator(Operation *op) {
 }
 
 /// The position of a host function's argument among those of its sort: symbols
-/// or inputs.
+/// or inputs. The random keys, which come last, are neither.
 static std::optional<int64_t> getArgumentNumber(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
+  auto function =
+      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+               : nullptr;
+  if (!function ||
+      function.getArgAttr(argument.getArgNumber(), randomKeysAttrName))
     return std::nullopt;
   TypeRange types = argument.getOwner()->getArgumentTypes();
   return llvm::count_if(

@@ -4,6 +4,7 @@
 #include "GraphImporter.h"
 #include "ModelFile.h"
 #include "OpTable.h"
+#include "Ops/Random.h"
 #include "Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Iterators.h"
@@ -130,6 +131,7 @@ static OwningOpRef<ModuleOp> importModel(proto::ModelProto &model,
     return nullptr;
   keepConditions(main);
   eraseDeadOps(main);
+  addRandomKeys(main);
   return module;
 }
 

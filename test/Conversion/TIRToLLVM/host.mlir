@@ -63,3 +63,36 @@ func.func @main(%n: index) {
   tir.check %fits, "{} is too large" (%n)
   return
 }
+
+// -----
+
+// The runtime draws the random keys, and no step counts them as an input.
+// CHECK:       tir.steps = [{inputs = array<i64: 0>,
+// CHECK-LABEL: llvm.func @rabbet_main
+// CHECK:         %[[KEYS:.+]] = llvm.call %{{.+}}(%arg0) : !llvm.ptr, (!llvm.ptr) -> !llvm.ptr
+// CHECK:         llvm.call @kernel.k(%arg0, %{{.+}}, %[[KEYS]], %{{.+}})
+tir.kernel @k(%x: memref<?xf32>, %keys: memref<?xi64>, %y: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+}
+func.func @main(%x: memref<?xf32>, %keys: memref<?xi64> {rabbet.random_keys}) {
+  %y = tir.output 0 [] : memref<?xf32>
+  tir.call @k ins(%x, %keys : memref<?xf32>, memref<?xi64>) outs(%y : memref<?xf32>)
+  return
+}
+
+// -----
+
+// Even a loop without a step can be cancelled.
+// CHECK-LABEL: llvm.func @rabbet_main
+// CHECK:         %[[STATUS:.+]] = llvm.call %{{.+}}(%arg0) : !llvm.ptr, (!llvm.ptr) -> i32
+// CHECK:         llvm.icmp "ne" %[[STATUS]]
+func.func @main(%goesOn: index) {
+  %c0 = arith.constant 0 : index
+  scf.while : () -> () {
+    %more = arith.cmpi ne, %goesOn, %c0 : index
+    scf.condition(%more)
+  } do {
+    scf.yield
+  }
+  return
+}

@@ -104,3 +104,20 @@ def test_minilm_from_onnx_runtimes_optimizer(zoo_model):
     fused = {"Attention", "BiasGelu", "EmbedLayerNormalization", "SkipLayerNormalization"}
     assert fused <= {node.op_type for node in optimized.model.graph.node}
     check_sizes(compile_transformer(path, attentions=6), path, [(1, 1), (2, 7), (2, 129)])
+
+
+@with_models("piper-ljspeech")
+def test_piper_speaks_otherwise_each_time_unless_seeded(zoo_model):
+    artifact = compile_model(zoo_model)
+    spaced = [code for phoneme in PHONEMES for code in (phoneme, 0)]
+    inputs = {
+        "input": i64([spaced]),
+        "input_lengths": i64([len(spaced)]),
+        "scales": f32([0.667, 1, 0.8]),
+    }
+    first, second, seeded, again = (
+        artifact.run(inputs, *flags)[0] for flags in ([], [], ["--seed", 1], ["--seed", 1])
+    )
+    assert not np.array_equal(first, second)
+    np.testing.assert_array_equal(seeded, again)
+    assert 0.01 < seeded.std() < 1

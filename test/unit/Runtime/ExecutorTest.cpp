@@ -42,6 +42,23 @@ TEST(Executor, RunsEachTaskOnce) {
   }
 }
 
+TEST(Executor, DropsTheRemainingTasksWhenInterrupted) {
+  constexpr int64_t endless = int64_t{1} << 36;
+  for (int threads : {1, 2, 8}) {
+    Executor executor(threads);
+    std::atomic<int64_t> done = 0;
+    executor.setInterruptCheck({[&, caller = std::this_thread::get_id()] {
+      EXPECT_EQ(std::this_thread::get_id(), caller);
+      return done >= 1000;
+    }});
+    EXPECT_NE(
+        parallelFor(executor, endless, 0, [&](int64_t, char *) { ++done; }), 0);
+    EXPECT_GE(done, 1000);
+    EXPECT_TRUE(
+        failsWith(executor.finish(1), ErrorCode::Cancelled, "cancelled"));
+  }
+}
+
 TEST(Executor, GivesEachWorkerItsOwnScratchWithAClearHeader) {
   struct Header {
     int loop;

@@ -52,6 +52,8 @@ bool Plan::run(rabbet_context &context, const rabbet_call &call, char *arena,
                dnnl::stream &stream, Team &team) {
   using Clock = std::chrono::steady_clock;
   for (Action &action : actions) {
+    if (context.has_stopped(&context))
+      break;
     auto addressOf = [&](int argument) {
       return static_cast<float *>(
           getAddress(buffers[action.buffers.at(argument)], call, arena));

@@ -15,7 +15,8 @@ Session::Session(Model &model, Device &device)
       code(model.getProgram().choose(device.hasHalves, device.hasImages)),
       bufferCode(
           model.getProgram().choose(device.hasHalves, /*hasImages=*/false)),
-      textures(device, model.getProgram().maxTextureSide) {
+      textures(device, model.getProgram().maxTextureSide),
+      batch(model.getProgram().kernels.size()) {
   const Program &program = model.getProgram();
   if (program.needsDoubles && !device.hasDoubles)
     throw Error(RABBET_UNSUPPORTED, "the model's kernels need float64, which ",
@@ -210,6 +211,12 @@ void Session::launch(rabbet_context &context, const rabbet_launch &launch) {
   });
   if (status != CL_SUCCESS)
     check(status, "launch the kernel " + kernel.name);
+
+  if (batch.add(launch.kernel, static_cast<double>(global[0] * global[1]) *
+                                   static_cast<double>(global[2]))) {
+    check(api.clFinish(queue), "run the kernels");
+    batch.end();
+  }
 }
 
 void Session::throwIfKernelFailed() {
@@ -239,6 +246,7 @@ void Session::finish(rabbet_context &context) {
   if (!queue)
     return;
   cl_int status = api.clFinish(queue);
+  batch.endRun();
   throwIfKernelFailed();
   check(status, "finish the run");
   auto getTime = [&](const OwnedEvent &event, cl_profiling_info when) {

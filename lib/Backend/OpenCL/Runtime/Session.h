@@ -1,9 +1,10 @@
 // One session's queue, buffers and kernels. The queue runs in order, so only a
-// copy for the host, or the end of the run, waits for it.
+// copy for the host, a full batch or the end of the run waits for it.
 
 #ifndef RABBET_LIB_BACKEND_OPENCL_RUNTIME_SESSION_H
 #define RABBET_LIB_BACKEND_OPENCL_RUNTIME_SESSION_H
 
+#include "Batch.h"
 #include "Model.h"
 #include "Textures.h"
 
@@ -64,6 +65,7 @@ private:
   /// The one that was used last; null before any.
   cl_command_queue queue = nullptr;
   int64_t queued = 0;
+  Batch batch;
   int64_t run = 0;
   /// Each with the step that it times.
   std::vector<std::pair<int64_t, OwnedEvent>> events;

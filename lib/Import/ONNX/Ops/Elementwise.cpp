@@ -122,25 +122,6 @@ static Value importIdentity(Node &node, Emitter &) {
   return node.input(0);
 }
 
-static Value importDropout(Node &node, Emitter &emit) {
-  node.ignore({"ratio", "seed"});
-  Value x = node.input(0);
-  if (node.input(2)) {
-    std::optional<Integers> training = node.getIntsInput(2);
-    if (!training)
-      return {};
-    bool dropsNothing =
-        node.input(1) && evaluateSizes(node.input(1)) == Shape{0};
-    if (*training != Integers{0} && !dropsNothing)
-      return emit.refuse("training mode is not supported; export the model "
-                         "for inference");
-  }
-  Type maskType =
-      node.getOpset() < 10 ? getElementType(x) : emit.getBuilder().getI1Type();
-  node.setOutput(1, emit.broadcast(emit.scalar(maskType, 1), getShape(x)));
-  return x;
-}
-
 ArrayRef<OpImporter> getElementwiseOps() {
   using enum Comparison;
   constexpr size_t variadic = OpImporter::variadic;
@@ -157,7 +138,6 @@ ArrayRef<OpImporter> getElementwiseOps() {
       {"Ceil", 1, 1, Takes::Floats, importUnary<CeilOp>},
       {"Cos", 1, 1, Takes::Floats, importUnary<CosOp>},
       {"Div", 2, 2, Takes::Numbers, importChain<DivOp>},
-      {"Dropout", 1, 3, Takes::Floats, importDropout},
       {"Equal", 2, 2, Takes::Anything, importCompare<Equal>},
       {"Erf", 1, 1, Takes::Floats, importUnary<ErfOp>},
       {"Exp", 1, 1, Takes::Floats, importUnary<ExpOp>},

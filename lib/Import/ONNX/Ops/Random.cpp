@@ -1,9 +1,13 @@
 // Random numbers without state: an element is a hash of its position, the trips
-// of the loops around it and the node's seed. So every run draws the same
-// numbers, on any target.
+// of the loops around it, the node's seed or name, and a key that the runtime
+// draws for each run. So all targets and thread counts give the same numbers.
+
+#include "Random.h"
 
 #include "../Symbols.h"
 #include "Formulas.h"
+#include "rabbet/Dialect/Graph/IR/SizeValues.h"
+#include "rabbet/Support/RandomKeys.h"
 #include "llvm/Support/xxhash.h"
 
 #include <numbers>
@@ -13,52 +17,111 @@ using namespace rabbet::graph;
 
 namespace rabbet::onnx {
 
+/// Until the model is whole, a cast of nothing stands for a node's key. It has
+/// the node's seed, or else its name.
+static constexpr StringLiteral seedAttrName = "random.seed";
+static constexpr StringLiteral nodeAttrName = "random.node";
+
+static Value buildWord(Emitter &emit, uint64_t bits) {
+  Type u64 = emit.getBuilder().getIntegerType(64, /*isSigned=*/false);
+  return emit.constant(
+      DenseElementsAttr::get(RankedTensorType::get({}, u64), bits));
+}
+
+void addRandomKeys(func::FuncOp main) {
+  SmallVector<UnrealizedConversionCastOp> standIns;
+  main.walk([&](UnrealizedConversionCastOp op) {
+    if (op->hasAttr(seedAttrName) || op->hasAttr(nodeAttrName))
+      standIns.push_back(op);
+  });
+  if (standIns.empty())
+    return;
+  OpBuilder builder(main);
+  (void)main.insertArgument(main.getNumArguments(),
+                            getRandomKeysType(main.getContext()),
+                            builder.getDictionaryAttr(builder.getNamedAttr(
+                                randomKeysAttrName, builder.getUnitAttr())),
+                            main.getLoc());
+
+  // Nodes may share a name, as in two subgraphs, and must still draw apart.
+  llvm::StringMap<size_t> namesakes;
+  for (UnrealizedConversionCastOp op : standIns) {
+    auto seed = op->getAttrOfType<StringAttr>(seedAttrName);
+    StringRef name =
+        seed ? "" : op->getAttrOfType<StringAttr>(nodeAttrName).getValue();
+    std::string stream =
+        seed ? seed.str() : (name + "#" + Twine(namesakes[name]++)).str();
+    builder.setInsertionPoint(op);
+    Emitter emit(builder, op.getLoc());
+    // In the order of `abi::RandomKeys`.
+    Value key = emit.slice(main.getArguments().back(), 0, seed ? 1 : 0, 1);
+    op.getResult(0).replaceAllUsesWith(emit.add(
+        emit.reshape(key, {}), buildWord(emit, llvm::xxh3_64bits(stream))));
+    op.erase();
+  }
+}
+
+static std::optional<int64_t> getFloatSeed(Node &node) {
+  std::optional<float> seed = node.getFloat("seed");
+  if (!seed)
+    return std::nullopt;
+  return llvm::bit_cast<uint32_t>(*seed);
+}
+
 namespace {
 class Generator {
 public:
   /// Gives floats of `type`'s precision, but at least float32's.
-  Generator(Node &node, Emitter &emit, ArrayRef<Size> shape, Type type);
+  Generator(Node &node, Emitter &emit, ArrayRef<Size> shape, Type type,
+            std::optional<int64_t> seed);
+  Generator(Node &node, Emitter &emit, ArrayRef<Size> shape, Type type)
+      : Generator(node, emit, shape, type, getFloatSeed(node)) {}
 
   /// Strictly between 0 and 1. Each call draws other numbers.
   Value uniform();
   Value normal();
 
 private:
-  Value word(uint64_t bits) {
-    return emit.constant(
-        DenseElementsAttr::get(RankedTensorType::get({}, u64), bits));
+  Value word(uint64_t bits) { return buildWord(emit, bits); }
+
+  /// An odd number that is unrelated to those that it gave before.
+  Value takeStride() {
+    return word(llvm::xxh3_64bits(std::to_string(strides++)) | 1);
   }
 
   Emitter &emit;
-  Shape shape, trips;
+  Shape shape;
   Type type, u64;
-  std::string seed;
+  /// The place in the generator's cycle that this run and trip draw from.
+  Value start;
+  unsigned strides = 0;
 };
 } // namespace
 
-Generator::Generator(Node &node, Emitter &emit, ArrayRef<Size> shape, Type type)
-    : emit(emit), shape(shape), trips(ArrayRef(node.getSymbols().openTrips)),
+Generator::Generator(Node &node, Emitter &emit, ArrayRef<Size> shape, Type type,
+                     std::optional<int64_t> seed)
+    : emit(emit), shape(shape),
       type(type.isF64() ? type : emit.getBuilder().getF32Type()),
       u64(emit.getBuilder().getIntegerType(64, /*isSigned=*/false)) {
-  std::optional<float> given = node.getFloat("seed");
-  seed = given ? std::to_string(llvm::bit_cast<uint32_t>(*given))
-               : node.getName().str();
-  emitWarning(node.getLoc())
-      << "it will draw the same random numbers every time it runs";
+  OpBuilder &builder = emit.getBuilder();
+  auto key = UnrealizedConversionCastOp::create(
+      builder, node.getLoc(), RankedTensorType::get({}, u64), ValueRange());
+  if (seed)
+    key->setAttr(seedAttrName, builder.getStringAttr(Twine(*seed)));
+  else
+    key->setAttr(nodeAttrName, builder.getStringAttr(node.getName()));
+  start = key.getResult(0);
+  // Each trip starts at a far place.
+  for (const Size &trip : node.getSymbols().openTrips)
+    start = emit.add(
+        start, emit.mul(emit.cast(emit.sizes(trip, {}), u64), takeStride()));
 }
 
 /// The generator is SplitMix64, whose state is only a counter.
 Value Generator::uniform() {
-  seed += '\'';
   Value x = emit.cast(emit.iota(product(shape), 0, 1), u64);
-  x = emit.mul(x, word(0x9e3779b97f4a7c15));
-  x = emit.add(x, word(llvm::xxh3_64bits(seed)));
-  // Each trip starts at a far place of the counter's cycle.
-  for (const Size &trip : trips) {
-    seed += '\'';
-    x = emit.add(x, emit.mul(emit.cast(emit.sizes(trip, {}), u64),
-                             word(llvm::xxh3_64bits(seed) | 1)));
-  }
+  x = emit.add(emit.mul(x, word(0x9e3779b97f4a7c15)), start);
+  x = emit.add(x, takeStride());
   auto fold = [&](double bits) {
     return emit.binary<XorOp>(x, emit.binary<ShiftRightOp>(x, bits));
   };
@@ -147,9 +210,66 @@ static Value importMultinomial(Node &node, Emitter &emit) {
   return emit.cast(emit.squeeze(chosen, 2), type);
 }
 
+/// The share of its elements that a Dropout drops, as a scalar of `type`.
+static Value getDropRatio(Node &node, Emitter &emit, Type type) {
+  Value ratio = node.input(1), training = node.input(2);
+  if (ratio && !isa<FloatType>(getElementType(ratio)))
+    return emit.refuse("its ratio must be a float, not " +
+                       getTypeName(getElementType(ratio)));
+  if (!getElementType(training).isInteger(1))
+    return emit.refuse("its training mode must be a boolean, not " +
+                       getTypeName(getElementType(training)));
+  ratio =
+      ratio ? emit.cast(emit.reshape(ratio, {}), type) : emit.scalar(type, 0.5);
+  if (evaluateSizes(training) != Shape{1})
+    ratio = emit.select(emit.reshape(training, {}), ratio, 0.0);
+  if (!ratio)
+    return {};
+
+  Size isValid = 0;
+  if (std::optional<SmallVector<double>> known = evaluateFloats(ratio)) {
+    isValid = known->front() >= 0 && known->front() < 1 ? 1 : 0;
+  } else {
+    Value fits =
+        emit.binary<AndOp>(emit.compare(Comparison::GreaterEqual, ratio, 0.0),
+                           emit.compare(Comparison::Less, ratio, 1));
+    isValid = node.getSymbols().readCount(
+        node.getLoc(), emit.cast(fits, emit.getBuilder().getI64Type()));
+  }
+  return node.require({SizeCondition::Relation::Equal, isValid, 1,
+                       "its ratio must be at least 0 and less than 1"})
+             ? ratio
+             : Value();
+}
+
+static Value importDropout(Node &node, Emitter &emit) {
+  node.ignore({"ratio", "seed"});
+  Value x = node.input(0);
+  Type maskType =
+      node.getOpset() < 10 ? getElementType(x) : emit.getBuilder().getI1Type();
+  auto isZero = [](Value input) {
+    return input && evaluateSizes(input) == Shape{0};
+  };
+  if (!node.input(2) || isZero(node.input(2)) || isZero(node.input(1))) {
+    node.setOutput(1, emit.broadcast(emit.scalar(maskType, 1), getShape(x)));
+    return x;
+  }
+
+  Value wide = emit.widen(x);
+  Type type = getElementType(wide);
+  Value ratio = getDropRatio(node, emit, type);
+  Value drawn =
+      Generator(node, emit, getShape(x), type, node.getInt("seed")).uniform();
+  Value kept = emit.compare(Comparison::GreaterEqual, drawn, ratio);
+  node.setOutput(1, emit.cast(kept, maskType));
+  return emit.castLike(
+      emit.div(emit.mul(wide, emit.cast(kept, type)), emit.sub(1, ratio)), x);
+}
+
 ArrayRef<OpImporter> getRandomOps() {
   static constexpr OpImporter ops[] = {
       {"Bernoulli", 1, 1, Takes::Floats, importBernoulli},
+      {"Dropout", 1, 3, Takes::Floats, importDropout},
       {"Multinomial", 1, 1, Takes::Floats, importMultinomial},
       {"RandomNormal", 0, 0, Takes::Anything, importRandom<drawNormal>},
       {"RandomNormalLike", 1, 1, Takes::Anything, importRandom<drawNormal>},
