@@ -39,7 +39,7 @@ rabbet_python_module(_runtime bindings/RuntimeModule.cpp)
 
 if(TARGET rabbet-compiler)
   rabbet_python_module(_compiler
-    bindings/CompilerModule.cpp bindings/Contexts.cpp)
+    bindings/CompilerModule.cpp bindings/Contexts.cpp bindings/Worker.cpp)
   target_link_libraries(rabbet-python_compiler PRIVATE rabbet-compiler)
 endif()
 

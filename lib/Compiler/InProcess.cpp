@@ -24,6 +24,9 @@ rabbet::startSession(const CompiledModel &compiled,
   if (!model.ok())
     return makeError(model.status().message);
   auto session = std::make_unique<runtime::Session>(*model, options);
+  session->setInterruptCheck({[&registry = compiled.getModule().getRegistry()] {
+    return registry.isCancelled();
+  }});
   if (runtime::Status status = session->startDevices(); !status.ok())
     return makeError(refusal.purpose +
                      ", and its device cannot run it here: " + status.message);

@@ -14,7 +14,7 @@ struct Refusal {
   llvm::StringRef advice;
 };
 
-/// The session has its own copy of the model.
+/// The session has its own copy of the model, but needs its registry.
 llvm::Expected<std::unique_ptr<runtime::Session>>
 startSession(const CompiledModel &compiled,
              const runtime::SessionOptions &options, const Refusal &refusal);

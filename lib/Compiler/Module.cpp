@@ -10,6 +10,7 @@
 #include "rabbet/Pass/PassRunner.h"
 #include "rabbet/Runtime/Abi.h"
 #include "rabbet/Runtime/Artifact.h"
+#include "rabbet/Support/Cancellation.h"
 #include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/NodeLocation.h"
@@ -45,6 +46,8 @@ struct Module::State {
       : registry(std::move(registry)), warn(std::move(warn)),
         context(this->registry->dialects) {
     context.printOpOnDiagnostic(false);
+    setCancellationCheck(context,
+                         [this] { return this->registry->isCancelled(); });
     context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
       std::string text = describe(diagnostic);
       if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {

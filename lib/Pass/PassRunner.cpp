@@ -4,6 +4,7 @@
 #include "mlir/Pass/PassInstrumentation.h"
 #include "rabbet/Pass/IRVersion.h"
 #include "rabbet/Pass/PassTable.h"
+#include "rabbet/Support/Cancellation.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -52,6 +53,8 @@ public:
   }
 
   void runBeforePass(Pass *pass, Operation *op) override {
+    if (failed(checkNotCancelled(UnknownLoc::get(&ir))))
+      signalPassFailure(pass);
     if (!tracks(op))
       return;
     // MLIR's driver loads the IR for rabbet-opt, and offers no earlier hook.

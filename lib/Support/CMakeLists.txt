@@ -1,4 +1,5 @@
 rabbet_compiler_sources(
+  Cancellation.cpp
   ElementTypes.cpp
   Errors.cpp
   IRFiles.cpp

@@ -39,6 +39,8 @@ public:
     context = context.nest(contexts.convert(inner));
   }
 
+  ~Request() { endWork(); }
+
   void enter() { contexts.check(settings.compile.context.enter(outer)); }
   void exit() { contexts.check(settings.compile.context.exit(outer)); }
 
@@ -52,40 +54,40 @@ public:
     })));
   }
 
-  void load(const nb::bytes &encoded,
-            const std::vector<NamedArray> &constants) {
+  void load(const nb::bytes &encoded, std::vector<NamedArray> arrays) {
     std::string path = toString(encoded);
     checkFiles(path);
-    LoadOptions options = getLoadOptions(constants);
-    module =
-        call([&] { return Module::load(settings.registry, path, options); });
-  }
-
-  void parse(const DenseArray &contents,
-             const std::vector<NamedArray> &constants) {
-    checkFiles({});
-    std::span<const char> bytes = getBytes(contents);
-    LoadOptions options = getLoadOptions(constants);
-    module = call([&] {
-      return Module::parse(settings.registry, {bytes.data(), bytes.size()},
-                           options);
+    constants = std::move(arrays);
+    runInterruptibly([this, path, options = getLoadOptions()] {
+      return Module::load(settings.registry, path, options).moveInto(module);
     });
   }
 
+  void parse(DenseArray contents, std::vector<NamedArray> arrays) {
+    checkFiles({});
+    source = std::move(contents);
+    constants = std::move(arrays);
+    runInterruptibly(
+        [this, bytes = getBytes(source), options = getLoadOptions()] {
+          return Module::parse(settings.registry, {bytes.data(), bytes.size()},
+                               options)
+              .moveInto(module);
+        });
+  }
+
   void runPasses(const std::string &text) {
-    contexts.check(withoutGil([&] {
+    runInterruptibly([this, text] {
       return runPipeline(getModule(), text, settings.compile.context, outer);
-    }));
+    });
   }
 
   void lower() {
-    contexts.check(withoutGil(
-        [&] { return lowerToTIR(getModule(), settings.compile, outer); }));
+    runInterruptibly(
+        [this] { return lowerToTIR(getModule(), settings.compile, outer); });
   }
 
   std::tuple<ByteArray, nb::dict> compileModule() {
-    std::map<std::string, std::string> texts;
-    std::string artifact = call([&]() -> llvm::Expected<std::string> {
+    runInterruptibly([this]() -> llvm::Error {
       llvm::Expected<CompiledModel> model =
           compile(std::move(getModule()), settings.compile, outer);
       module.reset();
@@ -94,7 +96,7 @@ public:
       texts = std::move(model->dumps);
       if (!model->calibrationReport.empty())
         texts["calibration"] = model->calibrationReport;
-      return model->serialize();
+      return model->serialize().moveInto(artifact);
     });
     nb::dict dumps;
     for (const auto &[format, text] : texts)
@@ -115,17 +117,60 @@ public:
     }));
   }
 
-  /// Ends the request. A traceback may keep it, and should not keep the
-  /// weights.
+  /// Whether work that was interrupted is still winding down.
+  bool isBusy() const { return worker.isBusy(); }
+
+  /// Ends the request, once it is not busy. A traceback may keep it, and should
+  /// not keep the weights.
   nb::list finish() {
-    withoutGil([&] { module.reset(); });
-    nb::list texts;
+    withoutGil([&] {
+      endWork();
+      module.reset();
+      artifact = std::string();
+    });
+    source = DenseArray();
+    constants.clear();
+    nb::list messages;
     for (const std::string &text : warnings)
-      texts.append(decodeMessage(text));
-    return texts;
+      messages.append(decodeMessage(text));
+    return messages;
   }
 
 private:
+  /// Raises the error of `work`, or what a signal handler raises meanwhile. The
+  /// work may then outlive the call, so it must use only the request's members.
+  void runInterruptibly(std::function<llvm::Error()> work) {
+    if (!isMainThread())
+      return contexts.check(withoutGil(work));
+    worker.start([this, work] { outcome.emplace(work()); });
+    try {
+      worker.wait();
+    } catch (const nb::python_error &) {
+      settings.registry->cancel();
+      // Instruments must have exited by the time that the caller goes on.
+      if (!outer.nest(settings.compile.context).instruments.empty())
+        waitThroughSignals();
+      throw;
+    }
+    contexts.check(*std::exchange(outcome, std::nullopt));
+  }
+
+  void waitThroughSignals() {
+    while (worker.isBusy()) {
+      try {
+        worker.wait();
+      } catch (const nb::python_error &) {
+        // The exception of the first signal is the one to raise.
+      }
+    }
+  }
+
+  void endWork() {
+    worker.join();
+    if (outcome)
+      llvm::consumeError(*std::exchange(outcome, std::nullopt));
+  }
+
   /// Gives the value that `function` returns, or raises its error.
   template <typename Function>
   typename std::invoke_result_t<Function>::value_type call(Function function) {
@@ -143,7 +188,7 @@ private:
     return *module;
   }
 
-  LoadOptions getLoadOptions(const std::vector<NamedArray> &constants) const {
+  LoadOptions getLoadOptions() const {
     LoadOptions options = settings.load;
     for (const NamedArray &constant : constants)
       options.constantInputs.push_back(view(constant));
@@ -155,11 +200,19 @@ private:
   }
 
   TextSink print = printToPython;
-  Contexts contexts;
+  Worker worker;
+  Contexts contexts{worker};
   std::vector<std::string> warnings;
   Settings settings;
   PassContext outer;
   std::optional<Module> module;
+
+  /// What the work reads, and what it leaves.
+  DenseArray source;
+  std::vector<NamedArray> constants;
+  std::optional<llvm::Error> outcome;
+  std::string artifact;
+  std::map<std::string, std::string> texts;
 };
 
 } // namespace
@@ -181,5 +234,6 @@ NB_MODULE(_compiler, module) {
       .def("get_bytecode", &Request::getBytecode)
       .def("get_text", &Request::getText)
       .def("save", &Request::save)
+      .def("is_busy", &Request::isBusy)
       .def("finish", &Request::finish);
 }

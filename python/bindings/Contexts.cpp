@@ -48,9 +48,9 @@ struct BuiltInInstrument {
 
 class PythonInstrument : public Instrument {
 public:
-  /// Both are borrowed, so that this can be destroyed without the GIL.
-  PythonInstrument(nb::handle instrument, nb::handle raised)
-      : instrument(instrument), raised(raised) {}
+  /// All are borrowed, so that this can be destroyed without the GIL.
+  PythonInstrument(nb::handle instrument, nb::handle raised, Worker &worker)
+      : instrument(instrument), raised(raised), worker(worker) {}
 
   llvm::Error enter() override {
     return guard([&] { instrument.attr("enter")(); });
@@ -88,14 +88,19 @@ public:
 
 private:
   llvm::Error guard(llvm::function_ref<void()> callback) {
-    nb::gil_scoped_acquire gil;
-    try {
-      callback();
-      return llvm::Error::success();
-    } catch (const nb::python_error &error) {
-      nb::borrow<nb::list>(raised).append(error.value());
+    bool hasRaised = false;
+    worker.relay([&] {
+      nb::gil_scoped_acquire gil;
+      try {
+        callback();
+      } catch (const nb::python_error &error) {
+        nb::borrow<nb::list>(raised).append(error.value());
+        hasRaised = true;
+      }
+    });
+    if (hasRaised)
       return llvm::make_error<Raised>();
-    }
+    return llvm::Error::success();
   }
 
   nb::object call(const char *method, const PassRun &run) {
@@ -108,6 +113,7 @@ private:
 
   nb::handle instrument;
   nb::handle raised;
+  Worker &worker;
 };
 
 template <typename T>
@@ -156,7 +162,7 @@ std::shared_ptr<Instrument> Contexts::adapt(nb::handle instrument) {
     fileUses.writes.push_back(
         {"CrashReproducer", "the reproducer", builtIn.reproducer});
   } else {
-    adapted = std::make_shared<PythonInstrument>(instrument, raised);
+    adapted = std::make_shared<PythonInstrument>(instrument, raised, worker);
   }
   instruments.emplace_back(nb::borrow(instrument), adapted);
   return adapted;

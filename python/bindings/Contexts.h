@@ -4,6 +4,7 @@
 #define RABBET_PYTHON_BINDINGS_CONTEXTS_H
 
 #include "Support.h"
+#include "Worker.h"
 #include "rabbet/Pass/PassContext.h"
 #include "rabbet/Runtime/FileUses.h"
 
@@ -16,7 +17,8 @@ void printToPython(llvm::StringRef text);
 /// Python's collector could not see.
 class Contexts {
 public:
-  Contexts() = default;
+  /// Instruments written in Python are called through `worker`.
+  explicit Contexts(Worker &worker) : worker(worker) {}
   Contexts(const Contexts &) = delete;
   Contexts &operator=(const Contexts &) = delete;
 
@@ -41,6 +43,7 @@ public:
 private:
   std::shared_ptr<Instrument> adapt(nb::handle instrument);
 
+  Worker &worker;
   std::vector<std::pair<nb::object, std::shared_ptr<Instrument>>> instruments;
   runtime::FileUses fileUses;
 

@@ -1,6 +1,7 @@
 """Pass contexts. The rules for nesting them are the compiler's own."""
 
 import operator
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -82,6 +83,10 @@ def request(inner: PassContext, flags: Sequence[bytes] = ()) -> Iterator["_compi
         try:
             yield call
         finally:
-            for message in call.finish():
-                # Past contextlib and the public function.
-                warnings.warn(message, CompileWarning, stacklevel=4)
+            if call.is_busy():
+                # The interpreter waits for this thread before it exits.
+                threading.Thread(target=call.finish, name="rabbet interrupted compile").start()
+            else:
+                for message in call.finish():
+                    # Past contextlib and the public function.
+                    warnings.warn(message, CompileWarning, stacklevel=4)

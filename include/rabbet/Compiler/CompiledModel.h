@@ -20,6 +20,7 @@ public:
   llvm::Expected<std::string> serialize() const;
 
   Module &getModule() { return module; }
+  const Module &getModule() const { return module; }
   const runtime::Description &getDescription() const { return description; }
 
   /// What `CompileOptions::dumpCode` asked for, by format.

@@ -8,6 +8,7 @@
 #include "rabbet/Pass/PassTable.h"
 #include "rabbet/Target/TargetRegistry.h"
 
+#include <atomic>
 #include <set>
 
 namespace rabbet {
@@ -32,6 +33,11 @@ public:
   llvm::Expected<std::shared_ptr<Instrument>>
   createInstrument(llvm::StringRef name, TextSink print) const;
 
+  /// Makes all work on the modules that use this registry fail soon, and from
+  /// now on. Any thread may call it.
+  void cancel() { cancelled = true; }
+  bool isCancelled() const { return cancelled; }
+
   mlir::DialectRegistry dialects;
   TargetRegistry targets;
   PassTable passes;
@@ -41,6 +47,7 @@ private:
 
   std::map<std::string, InstrumentFactory, std::less<>> instruments;
   std::set<void *> plugins;
+  std::atomic<bool> cancelled = false;
 };
 
 } // namespace rabbet

@@ -11,6 +11,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "rabbet/Support/Cancellation.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -173,6 +174,8 @@ FailureOr<std::string> rabbet::cpu::emitCode(ModuleOp module,
   SmallVector<Part> parts = split(module);
   std::vector<std::string> outputs(parts.size());
   auto compilePart = [&](size_t index) {
+    if (failed(checkNotCancelled(module.getLoc())))
+      return failure();
     FailureOr<std::string> code = compile(parts[index], symbols, format);
     if (succeeded(code))
       outputs[index] = std::move(*code);

@@ -9,6 +9,7 @@
 #include "rabbet/Dialect/TIR/Transforms/BlobUses.h"
 #include "rabbet/Runtime/Executor.h"
 #include "rabbet/Runtime/SharedObject.h"
+#include "rabbet/Support/Cancellation.h"
 #include "rabbet/Support/Weights.h"
 
 namespace rabbet::cpu {
@@ -127,7 +128,10 @@ namespace {
 class Evaluator {
 public:
   Evaluator(ModuleOp module, const runtime::SharedObject &code)
-      : code(code), blobs(module) {}
+      : code(code), blobs(module) {
+    executor.setInterruptCheck(
+        {[context = module.getContext()] { return isCancelled(*context); }});
+  }
 
   /// Replaces the call by weights. One that fails a check stays, to fail when
   /// the model runs, and so do those that need its results.
@@ -144,6 +148,7 @@ private:
 } // namespace
 
 LogicalResult Evaluator::evaluate(tir::CallOp call) {
+  Location location = call.getLoc();
   SmallVector<const void *> buffers;
   std::vector<SmallVector<char, 0>> storage(call.getInputs().size());
   for (auto [input, copy] : llvm::zip_equal(call.getInputs(), storage)) {
@@ -172,7 +177,7 @@ LogicalResult Evaluator::evaluate(tir::CallOp call) {
       entry(executor.getHost(), nullptr, sizes.data(), buffers.data());
   if (executor.finish(status).ok())
     replace(call, results);
-  return success();
+  return checkNotCancelled(location);
 }
 
 void Evaluator::replace(tir::CallOp call,

@@ -89,6 +89,10 @@ Expected<Comparison> Comparer::compare(const Candidate &candidate,
     }
   }
 
+  // Or plans would count as impossible that were only cut short.
+  if (registry->isCancelled())
+    return makeError("the compile was cancelled");
+
   Comparison comparison{.seconds = {}, .hasChoice = builds.size() > 1};
   std::string key = printSizes(candidate.sizes) + "\n" + join(structures, "\n");
   std::optional<Costs> seconds = cache.find(key, builds.size());

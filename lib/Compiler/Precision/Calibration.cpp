@@ -397,6 +397,9 @@ Expected<std::string> calibrate(const Module &module, CompileOptions &options,
       Calibrator(*builder, precision, samples, plan.maxError).run();
   if (!trial)
     return trial.takeError();
+  // Runs that were cut short have counted as wrong.
+  if (module.getRegistry().isCancelled())
+    return makeError("the compile was cancelled");
   precision.wideNodes = plan.wideNodes = trial->wideNodes;
   plan.error = trial->error;
   if (!planFile.empty())

@@ -2,6 +2,7 @@
 
 #include "OpTable.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
+#include "rabbet/Support/Cancellation.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -156,7 +157,8 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
 std::optional<SmallVector<Value>>
 GraphImporter::importNodes(const NodeOrder &order) {
   for (proto::NodeProto *node : order.nodes)
-    if (failed(importNode(*node, order.neededNames)))
+    if (failed(checkNotCancelled(shared.builder.getUnknownLoc())) ||
+        failed(importNode(*node, order.neededNames)))
       return std::nullopt;
   SmallVector<Value> outputs;
   for (const proto::ValueInfoProto &output : graph.output()) {
