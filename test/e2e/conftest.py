@@ -15,6 +15,7 @@ from zoo import catalog
 sys.path.insert(0, str(BUILD / "python"))
 pytest.register_assert_rewrite("support", "opencl_support")
 
+import dnnl_support  # noqa: E402
 import opencl_support  # noqa: E402
 import support  # noqa: E402
 
@@ -34,6 +35,14 @@ def driver(request, monkeypatch):
     """The name of the one OpenCL driver that the test's child processes see."""
     opencl_support.use_driver(request.param, monkeypatch)
     return request.param
+
+
+@pytest.fixture(params=["llvm", pytest.param("dnnl", marks=dnnl_support.needs_dnnl), "opencl"])
+def target_flags(request, monkeypatch):
+    """The flags that choose a kind of target, for a test that runs once on each."""
+    if request.param == "opencl":
+        opencl_support.use_driver(opencl_support.DRIVERS[0], monkeypatch)
+    return ["--target", "llvm" if request.param == "llvm" else f"{request.param}, llvm"]
 
 
 @pytest.hookimpl(tryfirst=True)

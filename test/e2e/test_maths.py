@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from support import compile_model, make_model
+from support import assert_close, compile_model, f32, make_model
 
 FLOATS = [np.float32, np.float64]
 # The oldest CPU lacks rounding and f16 instructions, and fused multiply-add.
@@ -46,6 +46,11 @@ FUNCTIONS = {
     "asinh": ("asinh = Asinh(x)", np.arcsinh, 5, 5),
     "acosh": ("acosh = Acosh(x)", np.arccosh, 5, 5),
     "atanh": ("atanh = Atanh(x)", np.arctanh, 5, 5),
+    "tan": ("tan = Tan(x)", np.tan, 5, 6),
+    "sinh": ("sinh = Sinh(x)", np.sinh, 14, 8),
+    "cosh": ("cosh = Cosh(x)", np.cosh, 9, 6),
+    "expm1": ("expm1 = Expm1(x)", np.expm1, 10, 6),
+    "softplus": ("softplus = Softplus(x)", lambda x: np.logaddexp(x, 0), 6, 6),
     "pow": ("pow = Pow(x, y)", np.power, 1, 24),
     "fmod": ("fmod = Mod<fmod=1>(x, y)", np.fmod, 0, 0),
     "floor": ("floor = Floor(x)", np.floor, 0, 0),
@@ -82,6 +87,7 @@ def make_inputs(dtype):
         (rng.uniform(-10, 10, count), rng.integers(-30, 30, count)),
         (rng.uniform(0, 2, count), rng.uniform(-1000, 1000, count)),
         (rng.uniform(-750, 750, count), rng.uniform(-3, 3, count)),
+        (rng.uniform(85, 112, count) * rng.choice([-1, 1], count), rng.uniform(-25, 25, count)),
         (np.arange(count) * (np.pi / 2), rng.uniform(-3, 3, count)),
         (ties, np.full(ties.size, 0.1)),
     ]
@@ -115,10 +121,8 @@ def test_function_is_accurate(target, dtype, name):
         rounded = exact.astype(dtype)
         ulp = np.abs(got - exact) / np.spacing(np.abs(rounded))
     ulp[(got == rounded) & ~np.isfinite(ulp) | np.isnan(got) & np.isnan(exact)] = 0
-    if (name, dtype) == ("exp", np.float32):
-        ulp[(exact < 1.7e-38) & (got == 0)] = 0
-    if name == "sigmoid":
-        ulp[(exact < 17 * np.finfo(dtype).tiny) & (got == 0)] = 0
+    if (name, dtype) == ("sigmoid", np.float64):
+        ulp[(exact < np.finfo(dtype).tiny) & (got == 0)] = 0
 
     worst = np.argmax(ulp)
     where = f"at {[argument[worst] for argument in arguments]}: {got[worst]}, not {exact[worst]}"
@@ -139,3 +143,10 @@ def test_function_is_accurate(target, dtype, name):
 def test_other_targets_need_no_library(target, dtype):
     """Linking refuses code that imports a symbol."""
     assert compile_model(make_functions(dtype), "--target", target).path.stat().st_size > 0
+
+
+def test_the_least_normal_results_have_a_logarithm(target_flags):
+    x = f32([-80, -86.9, -87, -87.2])
+    body = "e = Exp(x)  a = Log(e)  s = Softplus(x)  b = Log(s)"
+    model = make_model(body, {"x": x}, outputs="ab")
+    assert_close(compile_model(model, *target_flags).run({"x": x}), [x, x])

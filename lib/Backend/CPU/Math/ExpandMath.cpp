@@ -120,7 +120,12 @@ std::optional<Number> Expander::expand(Operation *op) {
   if (!to.isF32() && !to.isF64())
     return std::nullopt;
   return TypeSwitch<Operation *, Result>(op)
-      .Case([&](math::ExpOp) { return exp(x); })
+      .Case([&](math::ExpOp power) {
+        return bitEnumContainsAll(power.getFastmath(),
+                                  arith::FastMathFlags::afn)
+                   ? flushingExp(x)
+                   : exp(x);
+      })
       .Case([&](math::LogOp) { return log(x); })
       .Case([&](math::Log1pOp) { return log1p(x); })
       .Case([&](math::PowFOp power) { return expandPower(power); })

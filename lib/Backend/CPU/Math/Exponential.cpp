@@ -72,14 +72,9 @@ static Number expOfReduced(Reduced x, int terms = 13) {
 /// Past this, e^x overflows or underflows an f64.
 static constexpr double maxExponent = 750;
 
-Number exp(Number x) {
-  if (x.isDouble())
-    return expOfReduced(reduce(clamp(x, -maxExponent, maxExponent)));
-
-  // 2^128 is no f32, so this is 2^(n - 1) times 2 e^rest. At the lower limit
-  // the first factor is zero, and at the upper one the product overflows.
-  x = clamp(x, -87.3, 89);
-  double shift = getRoundingShift(x) + x.getExponentBias() - 1;
+/// In f32, 2^(n + k) times 2 e^rest, where `shift` is the rounding shift plus
+/// the biased exponent k. The first factor is zero if n + k is -127.
+static Number scaledExp(Number x, Number shift) {
   Number shifted = mulAdd(x, std::numbers::log2e, shift);
   Number scale = (shifted.toBits() << x.getFractionBits()).fromBits();
   return scale * polynomial(subtractLn2(x, shifted - shift),
@@ -87,19 +82,48 @@ Number exp(Number x) {
                              0.0837962404, 0.0165805873});
 }
 
+/// The shift with which `scaledExp` is e^x.
+static double getExpShift(Number x) {
+  return getRoundingShift(x) + x.getExponentBias() - 1;
+}
+
+Number exp(Number x) {
+  if (x.isDouble())
+    return expOfReduced(reduce(clamp(x, -maxExponent, maxExponent)));
+
+  // A result below 1 is built 2^25 times too large, so that only the last
+  // product can be subnormal. The limits give zero and infinity.
+  constexpr int lift = 25;
+  Number isSmall = x < 0;
+  Number shift =
+      select(isSmall, x.constant(getExpShift(x) + lift), getExpShift(x));
+  return scaledExp(clamp(x, -104.6, 89), shift) *
+         select(isSmall, x.constant(std::ldexp(1, -lift)), 1);
+}
+
+Number flushingExp(Number x) {
+  if (x.isDouble())
+    return exp(x);
+  return scaledExp(clamp(x, -87.3, 89), x.constant(getExpShift(x)));
+}
+
 /// e^-rest is `down / up`, which shares the division that is needed anyway. The
 /// chain of dependent steps is half as long as with `exp`.
 Number logistic(Number x) {
+  // Both sides of the quotient are 2^32 times too small, so that the divisor
+  // is finite down to the least subnormal result.
+  constexpr int drop = 32;
+  const double unit = std::ldexp(1, -drop);
   // At the lower limit `scale` is infinite; at the upper it is lost in the sum.
-  x = clamp(x, -89, 20);
-  double shift = getRoundingShift(x) + x.getExponentBias();
+  x = clamp(x, -111, 20);
+  double shift = getRoundingShift(x) + x.getExponentBias() - drop;
   Number shifted = mulAdd(x, -std::numbers::log2e, shift);
   Number scale = (shifted.toBits() << x.getFractionBits()).fromBits();
   Number rest = x.getBuilder().hasFusedMultiplyAdd
                     ? mulAdd(shifted - shift, std::numbers::ln2, x)
                     : subtractLn2(x, shift - shifted);
   constexpr double linear = 6.01502378, constant = 12.0301228;
-  Number up = mulAdd(rest, rest + linear, constant);
+  Number up = polynomial(rest, {constant * unit, linear * unit, unit});
   Number down = mulAdd(rest, rest - linear, constant);
   return up / mulAdd(scale, down, up);
 }

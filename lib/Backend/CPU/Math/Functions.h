@@ -10,9 +10,10 @@ namespace rabbet::cpu::maths {
 
 // Exponential.cpp
 
-/// In f32, results below 1.7e-38 are zero.
 Number exp(Number x);
-/// 1 / (1 + e^-x) in f32. Results below 2e-37 are zero.
+/// In f32, results below 1.7e-38 are zero, which saves four instructions.
+Number flushingExp(Number x);
+/// 1 / (1 + e^-x) in f32.
 Number logistic(Number x);
 Number log(Number x);
 Number log1p(Number x);

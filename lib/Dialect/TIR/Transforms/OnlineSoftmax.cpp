@@ -14,7 +14,10 @@ Value tir::emitHigher(Emitter &e, Value score, Value peak) {
 }
 
 Value tir::emitWeight(Emitter &e, Value score, Value peak) {
-  return e.emit<math::ExpOp>(e.emit<arith::SubFOp>(score, peak));
+  // Beside the peak's weight of 1, a subnormal one may as well be zero. Many
+  // processors would multiply by it very slowly.
+  return e.emit<math::ExpOp>(e.emit<arith::SubFOp>(score, peak).getResult(),
+                             arith::FastMathFlags::afn);
 }
 
 tir::RunningSum tir::emitBlockAdded(Emitter &e, RunningSum earlier,
