@@ -193,6 +193,9 @@ private:
     if (constants.contains(op) && !constants.contains(read.group->root) &&
         read.use != OperandUse::Packed)
       return getKind(op) == FusionKind::Reshape || isa<BroadcastOp>(op);
+    // To clear a cache's unused slots as they are read is cheaper than a copy.
+    if (isa<SelectOp>(op) && isa_and_present<AttentionOp>(read.group->anchor))
+      return true;
     return read.use != OperandUse::Repeated || isFreeToRead(op);
   }
 

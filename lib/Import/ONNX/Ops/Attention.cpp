@@ -17,6 +17,13 @@ static Value getHeads(Node &node, Emitter &emit, size_t index,
   return x;
 }
 
+/// Rules out the keys from position `count` on.
+static void keepFirstKeys(Emitter &emit, Attention &attention, Value count) {
+  Value key = getPositions(emit, getShape(attention.key)[2], 3, 4);
+  attention.conditions.push_back(emit.compare(Comparison::Less, key, count));
+  attention.usedKeys.push_back(attention.conditions.back());
+}
+
 static void addMask(Node &node, Emitter &emit, Attention &attention) {
   Value mask = node.input(3);
   if (!mask)
@@ -33,8 +40,13 @@ static void addMask(Node &node, Emitter &emit, Attention &attention) {
     high.back() = keys - shape.back();
     Value fill = emit.scalar(getElementType(mask), isBoolean ? 0 : -INFINITY);
     mask = emit.build<PadOp>(mask, fill, PadMode::Constant, low, high);
+    if (!isBoolean)
+      keepFirstKeys(emit, attention,
+                    sizeAs(emit, shape.back(), emit.getBuilder().getI32Type()));
   }
   (isBoolean ? attention.conditions : attention.biases).push_back(mask);
+  if (isBoolean)
+    attention.usedKeys.push_back(holdsForAnyQuery(emit, mask));
   attention.zeroesEmptyRows = true;
 }
 
@@ -58,8 +70,7 @@ static void limitKeys(Node &node, Emitter &emit, Attention &attention,
   Value offset = sizeAs(emit, cached, i32);
   if (Value lengths = getOptionalInput(node, emit, 6, query[0])) {
     lengths = layAlong(emit, checkRange(emit, lengths, keys), 0, 4);
-    attention.conditions.push_back(
-        emit.compare(Comparison::Less, key, lengths));
+    keepFirstKeys(emit, attention, lengths);
     offset = emit.sub(lengths, sizeAs(emit, query[2], i32));
     attention.zeroesEmptyRows = true;
   }
@@ -70,12 +81,20 @@ static void limitKeys(Node &node, Emitter &emit, Attention &attention,
   std::optional<double> right = getReach(node, emit, "right_window_size");
   if (node.getFlag("is_causal"))
     right = 0;
+  // The last query sees furthest ahead, and the first furthest behind.
+  Value aheadOfFirst = emit.sub(key, offset);
   if (right)
     attention.conditions.push_back(
         emit.compare(Comparison::LessEqual, ahead, *right));
+  if (right && !keys.isAtMost(cached + query[2]))
+    attention.usedKeys.push_back(emit.compare(
+        Comparison::LessEqual,
+        emit.sub(aheadOfFirst, sizeAs(emit, query[2] - 1, i32)), *right));
   if (left) {
     attention.conditions.push_back(
         emit.compare(Comparison::GreaterEqual, ahead, -*left));
+    attention.usedKeys.push_back(
+        emit.compare(Comparison::GreaterEqual, aheadOfFirst, -*left));
     attention.zeroesEmptyRows = true;
   }
 }

@@ -36,28 +36,45 @@ static Value findKeysInBounds(Node &node, Emitter &emit, Value bounds,
                             compare(Comparison::GreaterEqual, batch));
 }
 
-/// A masked key only has `mask_filter_value` added to its score.
-static void addPaddingMask(Node &node, Emitter &emit, size_t index,
-                           Attention &attention) {
-  float penalty = node.getFloat("mask_filter_value").value_or(-10000);
+/// Which keys the mask lets through; null if there is no mask.
+static Value findValidKeys(Node &node, Emitter &emit, size_t index,
+                           const Attention &attention) {
   Value mask = node.input(index);
   if (!mask)
-    return;
-  Shape query = getShape(attention.query);
+    return {};
+  if (getRank(mask) == 1)
+    return findKeysInBounds(node, emit, mask, getShape(attention.query)[0],
+                            getShape(attention.key)[2]);
+  if (getRank(mask) != 2 && getRank(mask) != 3)
+    return emit.refuse("the mask " + node.quoteInput(index) +
+                       " must have 1 to 3 axes, not " + Twine(getRank(mask)));
+  Shape shape = getShape(mask);
+  shape.insert(shape.begin() + 1, 4 - shape.size(), 1);
+  return emit.compare(Comparison::Greater, emit.reshape(mask, shape), 0);
+}
+
+/// A penalty of at least this size leaves an ordinary key no weight.
+static constexpr float hidingPenalty = -1000;
+
+/// A masked key has a penalty added to its score, which a huge key or a NaN
+/// would outweigh. So it is ruled out too, except for a query that is left with
+/// no other key up to its `last`, and so attends to the masked ones.
+static void hideMaskedKeys(Emitter &emit, Attention &attention, Value isValid,
+                           Value bias, Value last) {
+  Value isOpen = isValid;
+  if (bias)
+    isOpen = emit.binary<AndOp>(
+        isValid, emit.compare(Comparison::Greater, bias, hidingPenalty / 2));
   Size keys = getShape(attention.key)[2];
-  Value isValid;
-  if (getRank(mask) == 1) {
-    isValid = findKeysInBounds(node, emit, mask, query[0], keys);
-  } else if (getRank(mask) == 2 || getRank(mask) == 3) {
-    Shape shape = getShape(mask);
-    shape.insert(shape.begin() + 1, 4 - shape.size(), 1);
-    isValid = emit.compare(Comparison::Greater, emit.reshape(mask, shape), 0);
-  } else {
-    emit.error() << "the mask " << node.quoteInput(index)
-                 << " must have 1 to 3 axes, not " << getRank(mask);
-  }
-  attention.biases.push_back(emit.select(
-      isValid, emit.scalar(emit.getBuilder().getF32Type(), 0), penalty));
+  Value none = sizeAs(emit, keys, emit.getBuilder().getI32Type());
+  Value first =
+      emit.reduce(emit.select(isOpen, getPositions(emit, keys, 3, 4), none),
+                  Reduction::Min, 3);
+  Value hasNone = emit.compare(Comparison::Greater, first, last);
+  attention.conditions.push_back(emit.binary<OrOp>(isValid, hasNone));
+  Value isUsed = holdsForAnyQuery(emit, isValid);
+  attention.usedKeys.push_back(
+      emit.binary<OrOp>(isUsed, holdsForAnyQuery(emit, hasNone)));
 }
 
 /// The keys and values include the cache, and the last `fresh` are new.
@@ -66,21 +83,28 @@ static Value attendWithMasks(Node &node, Emitter &emit, Attention attention,
   if (!attention.query || !attention.key || !attention.value)
     return {};
   attention.scale = getScale(node);
-  addPaddingMask(node, emit, maskInput, attention);
-  if (bias)
-    attention.biases.push_back(bias);
+  Size queries = getShape(attention.query)[2];
+  Size keys = getShape(attention.key)[2];
+  Type i32 = emit.getBuilder().getI32Type();
+  Value last = sizeAs(emit, keys - 1, i32);
   if (node.getFlag("unidirectional")) {
-    Size queries = getShape(attention.query)[2];
-    Size keys = getShape(attention.key)[2];
     node.require({SizeCondition::Relation::EqualOrOne, queries, fresh,
                   "'unidirectional' takes one query or one for each new key, "
                   "not {} for {}"});
-    Value last =
-        emit.add(getPositions(emit, queries, 2, 4),
-                 sizeAs(emit, keys - queries, emit.getBuilder().getI32Type()));
+    last = emit.add(getPositions(emit, queries, 2, 4),
+                    sizeAs(emit, keys - queries, i32));
     attention.conditions.push_back(emit.compare(
         Comparison::LessEqual, getPositions(emit, keys, 3, 4), last));
   }
+  float penalty = node.getFloat("mask_filter_value").value_or(-10000);
+  if (Value isValid = findValidKeys(node, emit, maskInput, attention)) {
+    attention.biases.push_back(emit.select(
+        isValid, emit.scalar(emit.getBuilder().getF32Type(), 0), penalty));
+    if (penalty <= hidingPenalty)
+      hideMaskedKeys(emit, attention, isValid, bias, last);
+  }
+  if (bias)
+    attention.biases.push_back(bias);
   return mergeHeads(emit, attend(emit, attention));
 }
 

@@ -140,13 +140,18 @@ static void limitKeys(Node &node, Emitter &emit, Attention &attention,
   Value key = getPositions(emit, lengths.total, 3, 4);
   attention.conditions.push_back(
       emit.compare(Comparison::LessEqual, key, last));
+  attention.usedKeys.push_back(
+      emit.compare(Comparison::LessEqual, key, lengths.last));
   if (node.getInt("local_window_size").value_or(-1) == -1)
     return;
   if (!node.getFlag("causal", true))
     emit.error() << "'local_window_size' needs 'causal'";
-  attention.conditions.push_back(
-      emit.compare(Comparison::Greater, key,
-                   emit.sub(last, getCount(node, emit, "local_window_size"))));
+  int64_t window = getCount(node, emit, "local_window_size");
+  auto isInWindow = [&](Value query) {
+    return emit.compare(Comparison::Greater, key, emit.sub(query, window));
+  };
+  attention.conditions.push_back(isInWindow(last));
+  attention.usedKeys.push_back(isInWindow(lengths.cached));
 }
 
 static Value importGroupQueryAttention(Node &node, Emitter &emit) {

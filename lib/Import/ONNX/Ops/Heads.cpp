@@ -101,16 +101,50 @@ Value rotate(Emitter &emit, Value heads, Value cosines, Value sines,
   return emit.castLike(concat(emit, parts, 3), heads);
 }
 
+Value holdsForAnyQuery(Emitter &emit, Value condition) {
+  if (!condition || getRank(condition) < 2 ||
+      getShape(condition).end()[-2] == 1)
+    return condition;
+  Value bytes = emit.cast(
+      condition, emit.getBuilder().getIntegerType(8, /*isSigned=*/false));
+  auto queries = static_cast<int64_t>(getRank(condition)) - 2;
+  return emit.castLike(emit.reduce(bytes, Reduction::Max, queries), condition);
+}
+
+/// Where all `conditions` hold; null if there are none.
+static Value conjoin(Emitter &emit, ArrayRef<Value> conditions,
+                     ArrayRef<Size> shape) {
+  Value all;
+  for (Value condition : conditions) {
+    condition = emit.conform(condition, shape);
+    all = all ? emit.binary<AndOp>(all, condition) : condition;
+  }
+  return emit.raiseRank(all, shape.size());
+}
+
 /// What is added to the scores; null if nothing is.
-static Value buildMask(Emitter &emit, const Attention &attention,
+static Value buildMask(Emitter &emit, ArrayRef<Value> biases, Value keep,
                        ArrayRef<Size> scores, Type type) {
   Value mask;
-  for (Value bias : attention.biases)
+  for (Value bias : biases)
     mask = addBias(emit, emit.conform(emit.cast(bias, type), scores), mask);
-  for (Value condition : attention.conditions)
-    mask = emit.select(emit.conform(condition, scores),
-                       mask ? mask : emit.scalar(type, 0), -INFINITY);
+  if (keep)
+    mask = emit.select(keep, mask ? mask : emit.scalar(type, 0), -INFINITY);
   return emit.raiseRank(mask, scores.size());
+}
+
+/// A weight of zero would pass on a NaN or an infinity in an unused slot.
+static Value clearUnusedValues(Emitter &emit, const Attention &attention,
+                               Shape scores) {
+  scores[2] = 1;
+  Value isUsed = conjoin(emit, attention.usedKeys, scores);
+  if (!isUsed)
+    return attention.value;
+  Shape column = getShape(isUsed);
+  std::swap(column[2], column[3]);
+  return emit.select(
+      emit.conform(emit.reshape(isUsed, column), getShape(attention.value)),
+      attention.value, 0);
 }
 
 /// Makes the keys and values fit the queries, head for head.
@@ -147,11 +181,15 @@ static Value takeSoftmax(Emitter &emit, Value scores, Value sinks) {
 Value attend(Emitter &emit, Attention attention, ScoreStages *stages) {
   if (!matchHeads(emit, attention))
     return {};
-  Value query = attention.query, key = attention.key, value = attention.value;
+  Value query = attention.query, key = attention.key;
   Shape shape = getShape(query);
   Size depth = std::exchange(shape[3], getShape(key)[2]);
   Type type = getElementType(emit.widen(query));
-  Value mask = buildMask(emit, attention, shape, type);
+  Value keep = conjoin(emit, attention.conditions, shape);
+  Value mask = buildMask(emit, attention.biases, keep, shape, type);
+  Value value = clearUnusedValues(emit, attention, shape);
+  if (!value)
+    return {};
   auto guard = [&](Value rows) {
     if (!mask || !attention.zeroesEmptyRows)
       return rows;
@@ -168,7 +206,7 @@ Value attend(Emitter &emit, Attention attention, ScoreStages *stages) {
     if (getElementType(value) != getElementType(query))
       for (Value *heads : {&query, &key, &value})
         *heads = emit.cast(*heads, type);
-    Value result = emit.build<AttentionOp>(query, key, value, mask, Value(),
+    Value result = emit.build<AttentionOp>(query, key, value, mask, keep,
                                            APFloat(*attention.scale), false);
     return emit.castLike(guard(result), attention.query);
   }
@@ -179,7 +217,8 @@ Value attend(Emitter &emit, Attention attention, ScoreStages *stages) {
   Value capped = scaled;
   if (float cap = attention.softcap; cap > 0)
     capped = emit.mul(emit.unary<TanhOp>(emit.div(scaled, cap)), cap);
-  Value masked = addBias(emit, capped, mask);
+  Value masked =
+      addBias(emit, keep ? emit.select(keep, capped, 0) : capped, mask);
   if (masked && attention.editScores)
     masked = attention.editScores(masked);
   Value weights = guard(takeSoftmax(emit, masked, attention.sinks));

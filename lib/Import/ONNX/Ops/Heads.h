@@ -41,10 +41,17 @@ struct Attention {
   /// Whether a query whose keys are all ruled out gives zeros rather than NaN.
   bool zeroesEmptyRows = false;
   /// These broadcast to the scores: floats to add, and conditions for a key.
+  /// Where a condition fails, what the key holds has no effect.
   llvm::SmallVector<mlir::Value> biases = {}, conditions = {};
+  /// These broadcast to the scores of one query, and fail only for keys that
+  /// `conditions` hide from all queries. What their values hold has no effect.
+  llvm::SmallVector<mlir::Value> usedKeys = {};
   /// If set, these replace the scores before and after the softmax.
   std::function<mlir::Value(mlir::Value)> editScores = {}, editWeights = {};
 };
+
+/// For each key, whether a `condition` on the scores holds for any query.
+mlir::Value holdsForAnyQuery(Emitter &emit, mlir::Value condition);
 
 /// The scores after the scale, the cap, the mask and the softmax.
 using ScoreStages = std::array<mlir::Value, 4>;
