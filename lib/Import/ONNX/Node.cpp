@@ -63,6 +63,11 @@ std::string Node::quoteInput(size_t index) const {
   return "'" + node.input(static_cast<int>(index)) + "'";
 }
 
+bool Node::hasOutput(size_t index) const {
+  return index < outputs.size() &&
+         !node.output(static_cast<int>(index)).empty();
+}
+
 bool Node::isOutputUsed(size_t index) const {
   return index < outputs.size() &&
          neededNames.contains(node.output(static_cast<int>(index)));

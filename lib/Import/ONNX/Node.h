@@ -60,6 +60,8 @@ public:
   std::string quoteInput(size_t index) const;
 
   size_t getNumOutputs() const { return outputs.size(); }
+  /// Whether the node names that output, even if nothing reads it.
+  bool hasOutput(size_t index) const;
   bool isOutputUsed(size_t index) const;
   mlir::Value getOutput(size_t index) const { return outputs[index].tensor; }
   const NamedValue &getNamedOutput(size_t index) const {

@@ -173,13 +173,18 @@ static Value importFormula(Node &node, Emitter &emit) {
 
 static Value importClip(Node &node, Emitter &emit) {
   Value x = node.input(0);
-  auto getBound = [&](StringRef name, size_t index) -> Value {
+  Type type = getElementType(x);
+  auto getBound = [&](StringRef name, size_t index, float fallback) -> Value {
     if (node.getOpset() >= 11 || node.input(index))
       return node.input(index);
+    // The attributes' defaults are finite, so they clip infinities.
     std::optional<float> bound = node.getFloat(name);
-    return bound ? emit.scalar(getElementType(x), *bound) : Value();
+    return bound || isa<FloatType>(type)
+               ? emit.scalar(type, bound.value_or(fallback))
+               : Value();
   };
-  Value low = getBound("min", 1), high = getBound("max", 2);
+  constexpr float largest = std::numeric_limits<float>::max();
+  Value low = getBound("min", 1, -largest), high = getBound("max", 2, largest);
   Value result = low ? emit.max(x, emit.reshape(low, {})) : x;
   return high ? emit.min(result, emit.reshape(high, {})) : result;
 }

@@ -26,11 +26,12 @@ static Value importGemm(Node &node, Emitter &emit) {
   if (!result)
     return {};
 
-  // The factors are floats, even for integer matrices.
-  bool needsFloats = getElementType(a).isInteger() && (alpha != 1 || beta != 1);
+  // The factors are float32, whatever the matrices are.
   auto scale = [&](Value term, float factor) {
-    if (needsFloats)
-      term = emit.cast(term, emit.getBuilder().getF64Type());
+    if (alpha != 1 || beta != 1)
+      term = getElementType(a).isInteger()
+                 ? emit.cast(term, emit.getBuilder().getF64Type())
+                 : emit.widen(term);
     return factor == 1 ? term : emit.mul(term, factor);
   };
   Shape shape = getShape(result);

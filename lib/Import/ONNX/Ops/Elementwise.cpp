@@ -1,6 +1,6 @@
 // Arithmetic, comparisons, logic and casts.
 
-#include "../OpTable.h"
+#include "Operands.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
@@ -22,12 +22,23 @@ static Value importCompare(Node &node, Emitter &emit) {
   return emit.compare(comparison, node.input(0), node.input(1));
 }
 
-static Value importMean(Node &node, Emitter &emit) {
+/// Partial sums of 16-bit floats could overflow where the whole does not.
+static Value addWidened(Node &node, Emitter &emit) {
   Value sum = emit.widen(node.input(0));
   for (Value input : node.getInputs().drop_front())
     sum = emit.add(sum, emit.widen(input));
+  return sum;
+}
+
+static Value importSum(Node &node, Emitter &emit) {
+  if (node.getInputs().size() <= 2)
+    return importChain<AddOp>(node, emit);
+  return emit.castLike(addWidened(node, emit), node.input(0));
+}
+
+static Value importMean(Node &node, Emitter &emit) {
   auto count = static_cast<double>(node.getInputs().size());
-  return emit.castLike(emit.div(sum, count), node.input(0));
+  return emit.castLike(emit.div(addWidened(node, emit), count), node.input(0));
 }
 
 static Value importMod(Node &node, Emitter &emit) {
@@ -48,21 +59,55 @@ static Value importMod(Node &node, Emitter &emit) {
   return emit.select(emit.compare(Comparison::Equal, rest, 0), zero, result);
 }
 
-/// The exponent may have a type of its own; the result has the base's.
+/// Whether float32 is known to hold every element of `x` exactly.
+static bool fitsFloat32(Value x) {
+  Type type = getElementType(x);
+  if (type.isF32() || type.getIntOrFloatBitWidth() <= 16)
+    return true;
+  if (type.isF64()) {
+    std::optional<SmallVector<double>> values = evaluateFloats(x);
+    return values && llvm::all_of(*values, [](double value) {
+             return static_cast<float>(value) == value;
+           });
+  }
+  std::optional<Shape> values = evaluateSizes(x);
+  return values && llvm::all_of(*values, [](const Size &value) {
+           return value.isConstant() &&
+                  llvm::isInt<std::numeric_limits<float>::digits>(
+                      value.getOffset());
+         });
+}
+
+/// Past 2^53 every float64 is even, so the sign comes from the integer itself.
+static Value raiseToLongInteger(Emitter &emit, Value base, Value exponent) {
+  Value power = emit.binary<PowOp>(base, emit.castLike(exponent, base));
+  Value isOdd =
+      emit.compare(Comparison::NotEqual, emit.binary<AndOp>(exponent, 1), 0);
+  Value hasSign = emit.compare(
+      Comparison::Less, bitcast(emit, base, emit.getBuilder().getI64Type()), 0);
+  Value negative = emit.unary<NegOp>(emit.unary<AbsOp>(power));
+  return emit.select(emit.binary<AndOp>(isOdd, hasSign), negative, power);
+}
+
+/// The exponent may have a type of its own; the result has the base's. Rounding
+/// the exponent would change the result by far more than a rounding.
 static Value importPow(Node &node, Emitter &emit) {
   Value base = node.input(0), exponent = node.input(1);
-  Type type = getElementType(base);
-  if (type != getElementType(exponent)) {
-    if (isa<FloatType>(type))
-      type = getElementType(emit.widen(base));
-    else if (isa<FloatType>(getElementType(exponent)))
-      type = emit.getBuilder().getF64Type();
-    else
-      type = emit.getBuilder().getI64Type();
-  }
+  Type type = getElementType(base), exponentType = getElementType(exponent);
+  if (type == exponentType)
+    return emit.binary<PowOp>(base, exponent);
+  bool isNarrowEnough = isa<FloatType>(type) && fitsFloat32(exponent);
+  if (isNarrowEnough)
+    type = getElementType(emit.widen(base));
+  else if (type.isInteger() && exponentType.isInteger())
+    type = emit.getBuilder().getI64Type();
+  else
+    type = emit.getBuilder().getF64Type();
   Value converted = emit.cast(base, type);
-  return emit.castLike(emit.binary<PowOp>(converted, emit.cast(exponent, type)),
-                       base);
+  Value power = !isNarrowEnough && type.isF64() && exponentType.isInteger(64)
+                    ? raiseToLongInteger(emit, converted, exponent)
+                    : emit.binary<PowOp>(converted, emit.cast(exponent, type));
+  return emit.castLike(power, base);
 }
 
 static Value importReciprocal(Node &node, Emitter &emit) {
@@ -166,7 +211,7 @@ ArrayRef<OpImporter> getElementwiseOps() {
       {"Sin", 1, 1, Takes::Floats, importUnary<SinOp>},
       {"Sqrt", 1, 1, Takes::Floats, importUnary<SqrtOp>},
       {"Sub", 2, 2, Takes::Numbers, importChain<SubOp>},
-      {"Sum", 1, variadic, Takes::Numbers, importChain<AddOp>},
+      {"Sum", 1, variadic, Takes::Numbers, importSum},
       {"Where", 3, 3, Takes::Booleans, importWhere},
       {"Xor", 2, 2, Takes::Booleans, importChain<XorOp>},
   };

@@ -16,13 +16,25 @@ static float getEpsilon(Node &node) {
   return node.getFloat("epsilon").value_or(1e-5F);
 }
 
+/// The type that the node asks its statistics to have. Null after an error.
+static Type getStashType(Node &node, Emitter &emit) {
+  return getTypeAttribute(node, emit, "stash_type",
+                          emit.getBuilder().getF32Type());
+}
+
+/// `x` in a type that is at least as wide as float32 and the node's statistics.
+static Value widenForStatistics(Node &node, Emitter &emit, Value x) {
+  Type type = getStashType(node, emit);
+  return type && type.isF64() ? emit.cast(x, type) : emit.widen(x);
+}
+
 /// Normalises the axes from `first` on.
 static Value normalize(Node &node, Emitter &emit, Value x, int64_t first,
                        bool centered) {
-  node.ignore({"stash_type"});
   if (!x)
     return {};
-  Value result = emit.build<NormOp>(emit.widen(x), getAxesFrom(first, x),
+  Value result = emit.build<NormOp>(widenForStatistics(node, emit, x),
+                                    getAxesFrom(first, x),
                                     APFloat(getEpsilon(node)), centered);
   return emit.castLike(result, x);
 }
@@ -36,36 +48,59 @@ static std::pair<Value, Value> getMoments(Emitter &emit, Value x,
           emit.reduce(emit.mul(deviation, deviation), Reduction::Mean, axes)};
 }
 
+/// Before opset 14, naming any output after the first asks for training.
+static bool isTraining(Node &node) {
+  return node.getFlag("training_mode") ||
+         (node.getOpset() < 14 &&
+          llvm::any_of(llvm::seq<size_t>(1, 5),
+                       [&](size_t index) { return node.hasOutput(index); }));
+}
+
 static Value importBatchNormalization(Node &node, Emitter &emit) {
   double momentum = node.getFloat("momentum").value_or(0.9F);
-  Value x = node.input(0);
-  bool isSpatial = node.getFlag("spatial", true);
-  Type type = getElementType(emit.widen(x));
+  Value x = emit.widen(node.input(0));
+  // MXNet writes `spatial=0` beside parameters that have a value a channel.
+  bool isPerChannel = node.getFlag("spatial", true) || getRank(x) < 2 ||
+                      getRank(node.input(1)) == 1;
   auto getParameter = [&](size_t index, StringRef what) {
-    Value values = emit.cast(node.input(index), type);
-    return isSpatial ? emit.perChannel(values, x, what)
-                     : emit.conform(values, getShape(x));
+    if (isPerChannel)
+      return emit.perChannel(emit.castLike(node.input(index), x), x, what);
+    Shape sample(llvm::drop_begin(getShape(x)));
+    return emit.castLike(getInputOfShape(node, emit, index, sample), x);
+  };
+  auto getSpread = [&](Value variance) {
+    return emit.unary<SqrtOp>(emit.add(variance, getEpsilon(node)));
   };
   Value scale = getParameter(1, "scale"), bias = getParameter(2, "bias");
   Value mean = getParameter(3, "mean"), variance = getParameter(4, "variance");
-  if (node.getFlag("training_mode")) {
-    Integers axes = getAxesFrom(0, x);
-    llvm::erase(axes, 1);
-    auto [ownMean, ownVariance] = getMoments(emit, emit.widen(x), axes);
-    auto update = [&](size_t output, Value running, Value own) {
-      Value given = node.input(output + 2), kept = emit.mul(running, momentum);
-      Value sum = emit.add(kept, emit.mul(own, 1 - momentum));
-      node.setOutput(output,
-                     emit.castLike(emit.reshape(sum, getShape(given)), given));
-      return own;
-    };
-    mean = update(1, mean, ownMean);
-    variance = update(2, variance, ownVariance);
+  if (!isTraining(node)) {
+    Value factor = emit.div(scale, getSpread(variance));
+    Value shift = emit.sub(bias, emit.mul(mean, factor));
+    return emit.castLike(emit.add(emit.mul(x, factor), shift), node.input(0));
   }
-  Value factor =
-      emit.div(scale, emit.unary<SqrtOp>(emit.add(variance, getEpsilon(node))));
-  Value shift = emit.sub(bias, emit.mul(mean, factor));
-  return emit.castLike(emit.add(emit.mul(emit.widen(x), factor), shift), x);
+
+  Integers axes = isPerChannel ? getAxesFrom(0, x) : Integers{0};
+  llvm::erase(axes, 1);
+  auto [ownMean, ownVariance] = getMoments(emit, x, axes);
+  auto blend = [&](Value running, Value own) {
+    Value kept = emit.mul(running, momentum);
+    return emit.add(kept, emit.mul(own, 1 - momentum));
+  };
+  auto give = [&](size_t output, Value statistic) {
+    Value given = node.input(3);
+    node.setOutput(
+        output, emit.castLike(emit.reshape(statistic, getShape(given)), given));
+  };
+  Value spread = getSpread(ownVariance);
+  give(1, blend(mean, ownMean));
+  give(2, blend(variance, ownVariance));
+  give(3, ownMean);
+  // As in ONNX Runtime, `saved_var` is what the gradient needs.
+  give(4, emit.div(1, spread));
+  Value deviation = emit.sub(x, ownMean);
+  return emit.castLike(
+      emit.add(emit.mul(deviation, emit.div(scale, spread)), bias),
+      node.input(0));
 }
 
 /// Applies inputs 1 and 2, which have a value for each channel.
@@ -105,13 +140,12 @@ static Value importLayerNormalization(Node &node, Emitter &emit) {
       node.resolveAxis(node.getInt("axis").value_or(-1), getRank(x));
   if (!axis)
     return {};
-  if (node.getNumOutputs() > 1) {
-    auto [mean, variance] =
-        getMoments(emit, emit.cast(x, emit.getBuilder().getF32Type()),
-                   getAxesFrom(*axis, x));
-    node.setOutput(1, mean);
-    node.setOutput(2, emit.div(1, emit.unary<SqrtOp>(
-                                      emit.add(variance, getEpsilon(node)))));
+  if (Type type = getStashType(node, emit); type && node.getNumOutputs() > 1) {
+    auto [mean, variance] = getMoments(emit, widenForStatistics(node, emit, x),
+                                       getAxesFrom(*axis, x));
+    Value spread = emit.unary<SqrtOp>(emit.add(variance, getEpsilon(node)));
+    node.setOutput(1, emit.cast(mean, type));
+    node.setOutput(2, emit.cast(emit.div(1, spread), type));
   }
   Value result = normalize(node, emit, x, *axis, /*centered=*/true);
   result = emit.mul(result, emit.conform(node.input(1), getShape(x)));

@@ -1,6 +1,8 @@
 // Ops whose elements follow from arithmetic on their positions.
 
 #include "Formulas.h"
+#include "Taps.h"
+#include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -45,11 +47,18 @@ static Value importEyeLike(Node &node, Emitter &emit) {
       emit.compare(Comparison::Equal, emit.sub(column, row), diagonal), type);
 }
 
+/// A depth that is a float loses its fraction.
+static std::optional<Size> readDepth(Node &node, Emitter &emit) {
+  if (getElementType(node.input(1)).isInteger() || evaluateSizes(node.input(1)))
+    return getSizeInput(node, emit, 1);
+  return readCount(node, emit, emit.widen(getScalarInput(node, emit, 1)));
+}
+
 static Value importOneHot(Node &node, Emitter &emit) {
   Shape shape = getShape(node.input(0));
   std::optional<int64_t> axis =
       node.resolveAxis(node.getInt("axis").value_or(-1), shape.size() + 1);
-  std::optional<Size> depth = getSizeInput(node, emit, 1);
+  std::optional<Size> depth = readDepth(node, emit);
   Value values = getInputOfShape(node, emit, 2, Size(2));
   if (!axis || !depth || !values)
     return {};
@@ -57,7 +66,9 @@ static Value importOneHot(Node &node, Emitter &emit) {
   Value indices = emit.cast(emit.reshape(node.input(0), shape),
                             emit.getBuilder().getI64Type());
   Value isNegative = emit.compare(Comparison::Less, indices, 0);
-  if (!getElementType(node.input(0)).isUnsignedInteger())
+  // Before opset 11, a negative index picks nothing.
+  if (node.getOpset() >= 11 &&
+      !getElementType(node.input(0)).isUnsignedInteger())
     indices = emit.select(isNegative, emit.add(indices, emit.sizes(*depth, {})),
                           indices);
   Value isHot = emit.compare(Comparison::Equal, indices,
