@@ -24,12 +24,13 @@ rabbet_compiler_sources(
   Ops/Formulas.cpp
   Ops/FusedAttention.cpp
   Ops/FusedLayers.cpp
-  Ops/Gates.cpp
+  Ops/FusedProducts.cpp
   Ops/GroupQueryAttention.cpp
   Ops/Heads.cpp
   Ops/LinearAttention.cpp
   Ops/Loss.cpp
   Ops/Movement.cpp
+  Ops/NamedActivation.cpp
   Ops/Ngrams.cpp
   Ops/Normalization.cpp
   Ops/Operands.cpp

@@ -15,6 +15,7 @@ const OpImporter *findOpImporter(StringRef opType) {
                                       getElementwiseOps(),
                                       getFusedAttentionOps(),
                                       getFusedLayerOps(),
+                                      getFusedProductOps(),
                                       getGroupQueryAttentionOps(),
                                       getLinearAttentionOps(),
                                       getLossOps(),

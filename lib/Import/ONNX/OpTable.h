@@ -43,6 +43,7 @@ llvm::ArrayRef<OpImporter> getEinsumOps();
 llvm::ArrayRef<OpImporter> getElementwiseOps();
 llvm::ArrayRef<OpImporter> getFusedAttentionOps();
 llvm::ArrayRef<OpImporter> getFusedLayerOps();
+llvm::ArrayRef<OpImporter> getFusedProductOps();
 llvm::ArrayRef<OpImporter> getGroupQueryAttentionOps();
 llvm::ArrayRef<OpImporter> getLinearAttentionOps();
 llvm::ArrayRef<OpImporter> getLossOps();

@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pytest
 from cases import Cases, Symbolic, Weight, integers, onnx_reference
 from test_quantization import scales
@@ -110,6 +111,29 @@ def test_quantized_lstm():
         bias = Weight(rand(directions, 8 * HIDDEN))
         cases.add(op, rand(5, 1, FEATURES), *matrices, bias, *[None] * 4, *pair, *pair, outputs=3)
     cases.check()
+
+
+def on_one_thread(model, inputs):
+    """On more, ONNX Runtime gives the rows of each thread a range of their own."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+
+
+def test_quantized_lstm_leaves_unused_steps_out_of_its_range(target_flags):
+    cases = Cases()
+    matrices = [
+        Weight(integers(2, rows, 4 * HIDDEN, low=-63, high=63, dtype=np.int8))
+        for rows in (FEATURES, HIDDEN)
+    ]
+    pair = Weight(scales(2)), Weight(np.zeros(2, np.int8))
+    op = f'com.microsoft.DynamicQuantizeLSTM<hidden_size={HIDDEN}, direction="bidirectional">'
+    for lengths in ([5], [2, 5, 4]):
+        x = rand(7, len(lengths), FEATURES)
+        x[5:] = 1000
+        operands = Symbolic(x, fixed=[2]), *matrices, None, np.int32(lengths), *[None] * 3
+        cases.add(op, *operands, *pair, *pair, outputs=3)
+    cases.check(oracle=on_one_thread, flags=target_flags)
 
 
 @pytest.mark.parametrize(

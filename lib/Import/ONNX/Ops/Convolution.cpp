@@ -56,15 +56,19 @@ static Window applyCeilMode(Node &node, Window window) {
   return window;
 }
 
-static Value importAveragePool(Node &node, Emitter &emit) {
+Value averageWindows(Node &node, Emitter &emit, Value x, bool countsOverhang) {
   std::optional<Window> given = readPoolWindow(node, emit);
   if (!given)
     return {};
   Window window = applyCeilMode(node, *given);
   for (auto [counted, used] : llvm::zip(given->high, window.high))
-    counted = Size::min(counted, used);
-  return pool(emit, node.input(0), Pooling::Average, window,
+    counted = countsOverhang ? used : Size::min(counted, used);
+  return pool(emit, x, Pooling::Average, window,
               node.getFlag("count_include_pad") ? &*given : nullptr);
+}
+
+static Value importAveragePool(Node &node, Emitter &emit) {
+  return averageWindows(node, emit, node.input(0), /*countsOverhang=*/false);
 }
 
 /// Where in its channel, in row-major order, each window has its first maximum.

@@ -110,18 +110,6 @@ static Value importQuickGelu(Node &node, Emitter &emit) {
   return emit.castLike(y, node.input(0));
 }
 
-static Value importFusedMatMul(Node &node, Emitter &emit) {
-  auto arrange = [&](Value x, StringRef batchFlag, StringRef matrixFlag) {
-    if (node.getFlag(batchFlag) && getRank(x) > 2)
-      x = moveAxis(emit, x, 0, getRank(x) - 2);
-    return node.getFlag(matrixFlag) ? swapLastAxes(emit, x) : x;
-  };
-  Value a = arrange(node.input(0), "transBatchA", "transA");
-  Value b = arrange(node.input(1), "transBatchB", "transB");
-  return emit.mul(multiplyMatrices(emit, a, b),
-                  node.getFloat("alpha").value_or(1));
-}
-
 ArrayRef<OpImporter> getFusedLayerOps() {
   static constexpr OpImporter ops[] = {
       // ONNX Runtime keeps it in ONNX's own domain.
@@ -131,7 +119,6 @@ ArrayRef<OpImporter> getFusedLayerOps() {
       {"com.microsoft.EmbedLayerNormalization", 1, 9, Takes::Integers,
        importEmbedLayerNormalization},
       {"com.microsoft.FastGelu", 1, 2, Takes::Floats, importBiased<GeluTanhOp>},
-      {"com.microsoft.FusedMatMul", 2, 2, Takes::Floats, importFusedMatMul},
       {"com.microsoft.Gelu", 1, 1, Takes::Floats, importUnary<GeluOp>},
       {"com.microsoft.QEmbedLayerNormalization", 1, 18, Takes::Integers,
        importQEmbedLayerNormalization},

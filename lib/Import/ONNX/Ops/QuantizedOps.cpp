@@ -173,8 +173,12 @@ static Value importQLinearUnary(StringRef opType, Node &node, Emitter &emit) {
   return requantize(node, emit, y, 3, node.input(0));
 }
 
+/// Unlike AveragePool's, its `count_include_pad` divides by the whole window.
 static Value importQLinearAveragePool(Node &node, Emitter &emit) {
-  return importQLinearUnary("AveragePool", node, emit);
+  requireValue(node, emit, "channels_last", 0);
+  Value y = averageWindows(node, emit, getFloats(node, emit, 0),
+                           /*countsOverhang=*/true);
+  return requantize(node, emit, y, 3, node.input(0));
 }
 
 static Value importQLinearGlobalAveragePool(Node &node, Emitter &emit) {

@@ -2,7 +2,7 @@
 // the inputs of all its steps. Calculations are in float32 or float64.
 
 #include "../ControlFlow.h"
-#include "Gates.h"
+#include "NamedActivation.h"
 #include "Quantization.h"
 
 using namespace mlir;
@@ -54,7 +54,7 @@ struct Layer {
   Node &node;
   Emitter &emit;
   Size hidden;
-  ArrayRef<GateActivation> activations;
+  ArrayRef<NamedActivation> activations;
   Quantized recurrence = {};
   /// Of the recurrence.
   Value bias = {};
@@ -151,6 +151,12 @@ static Quantized getMatrix(Node &node, Emitter &emit, const Problem &problem,
           getParameter(scale + 1)};
 }
 
+static Value compareLengths(Emitter &emit, const Problem &problem,
+                            Comparison comparison, const Size &time) {
+  return emit.compare(comparison, problem.lengths,
+                      sizeAs(emit, time, getElementType(problem.lengths)));
+}
+
 /// The last states, then the output of every step.
 static std::optional<SmallVector<Value>> runDirection(Layer layer,
                                                       const Problem &problem,
@@ -180,12 +186,16 @@ static std::optional<SmallVector<Value>> runDirection(Layer layer,
                   ValueRange states) -> std::optional<LoopStep> {
     Size time = isReversed ? steps - 1 - step : step;
     Value input = emit.squeeze(emit.slice(inputs, 0, time, 1), 0);
-    SmallVector<Value> next = problem.cell.step(layer, input, states);
+    SmallVector<Value> seen(states);
+    // The states of rows that have ended must not widen the others' range.
+    if (problem.isQuantized && problem.lengths)
+      seen.front() = emit.select(
+          compareLengths(emit, problem, Comparison::GreaterEqual, time),
+          seen.front(), 0);
+    SmallVector<Value> next = problem.cell.step(layer, input, seen);
     Value output = next.front();
     if (problem.lengths) {
-      Value isActive =
-          emit.compare(Comparison::Greater, problem.lengths,
-                       sizeAs(emit, time, getElementType(problem.lengths)));
+      Value isActive = compareLengths(emit, problem, Comparison::Greater, time);
       output = emit.select(isActive, output, 0);
       for (auto [fresh, old] : llvm::zip(next, states))
         fresh = emit.select(isActive, fresh, old);
@@ -201,6 +211,35 @@ static std::optional<SmallVector<Value>> runDirection(Layer layer,
   if (results && isReversed && node.isOutputUsed(0))
     results->back() = emit.slice(results->back(), 0, steps - 1, steps, -1);
   return results;
+}
+
+/// The rows of a quantised layer share each step's range, so it matters which
+/// of their steps meet. As in ONNX Runtime, each row starts at its own end.
+static std::optional<SmallVector<Value>>
+runFromRowEnds(const Layer &layer, Problem problem, int64_t direction) {
+  Emitter &emit = layer.emit;
+  Value lengths = emit.cast(layAlong(emit, problem.lengths, 0, 1),
+                            emit.getBuilder().getI64Type());
+  auto reverseRows = [&](Value steps) {
+    return importAs("ReverseSequence", layer.node, emit, {steps, lengths});
+  };
+  problem.data = reverseRows(problem.data);
+  if (!problem.data)
+    return std::nullopt;
+  std::optional<SmallVector<Value>> results =
+      runDirection(layer, problem, direction, /*isReversed=*/false);
+  if (results && layer.node.isOutputUsed(0))
+    results->back() = reverseRows(results->back());
+  return results;
+}
+
+/// Clears the steps after the longest row, which are no part of the range that
+/// the data is quantised to.
+static Value clearUnusedSteps(Emitter &emit, const Problem &problem) {
+  Value longest = emit.reduce(problem.lengths, Reduction::Max, 0);
+  Value times = getPositions(emit, getShape(problem.data)[0], 0, 3);
+  return emit.select(emit.compare(Comparison::Less, times, longest),
+                     problem.data, 0);
 }
 
 static std::optional<Problem> readProblem(Node &node, Emitter &emit,
@@ -225,6 +264,10 @@ static std::optional<Problem> readProblem(Node &node, Emitter &emit,
       emit,
       checkRange(emit, getOptionalInput(node, emit, Lengths, data[1]), data[0]),
       0, 2);
+  if (isQuantized && problem.lengths)
+    problem.data = clearUnusedSteps(emit, problem);
+  if (!problem.data)
+    return std::nullopt;
 
   Shape state{directions, data[1], hidden};
   if (isBatchFirst)
@@ -243,7 +286,7 @@ static Value importRecurrent(Node &node, Emitter &emit, const Cell &cell,
   StringRef way =
       node.getChoice("direction", {"forward", "reverse", "bidirectional"});
   int64_t directions = way == "bidirectional" ? 2 : 1;
-  SmallVector<GateActivation> activations =
+  SmallVector<NamedActivation> activations =
       readGateActivations(node, emit, cell.activations, directions);
   std::optional<Problem> problem =
       readProblem(node, emit, cell, directions, isQuantized);
@@ -255,8 +298,11 @@ static Value importRecurrent(Node &node, Emitter &emit, const Cell &cell,
     Layer layer{
         node, emit, problem->hidden,
         ArrayRef(activations).drop_front(direction * cell.activations.size())};
-    std::optional<SmallVector<Value>> results = runDirection(
-        layer, *problem, direction, way == "reverse" || direction == 1);
+    bool isReversed = way == "reverse" || direction == 1;
+    std::optional<SmallVector<Value>> results =
+        isReversed && isQuantized && problem->lengths
+            ? runFromRowEnds(layer, *problem, direction)
+            : runDirection(layer, *problem, direction, isReversed);
     if (!results)
       return {};
     for (auto [parts, result] : llvm::zip(outputs, *results))

@@ -38,6 +38,12 @@ mlir::Value convolve(Emitter &emit, mlir::Value input, mlir::Value weights,
 mlir::Value convolve(Node &node, Emitter &emit, mlir::Value input,
                      mlir::Value weights);
 
+/// The average pool that the node's attributes describe, of an `x` that is
+/// shaped as its first input. `countsOverhang` says whether `count_include_pad`
+/// also counts what `ceil_mode` adds.
+mlir::Value averageWindows(Node &node, Emitter &emit, mlir::Value x,
+                           bool countsOverhang);
+
 } // namespace rabbet::onnx
 
 #endif // RABBET_IMPORT_ONNX_OPS_WINDOW_H

@@ -1,4 +1,4 @@
-#include "Gates.h"
+#include "NamedActivation.h"
 
 #include "Operands.h"
 
@@ -8,39 +8,62 @@ using namespace rabbet::graph;
 namespace rabbet::onnx {
 
 /// With the defaults of ONNX's ops of the same names.
-static constexpr GateActivation known[] = {
+static constexpr NamedActivation known[] = {
     {"Affine", 2, 1, 0},
+    {"Clip", 2, -std::numeric_limits<float>::max(),
+     std::numeric_limits<float>::max()},
     {"Elu", 1, 1},
     {"HardSigmoid", 2, 0.2F, 0.5F},
+    {"HardSwish"},
     {"LeakyRelu", 1, 0.01F},
+    {"ParametricSoftplus", 2, 1, 1},
     {"Relu"},
     {"ScaledTanh", 2, 1, 1},
+    {"Selu", 2, 1.67326319217681884765625F, 1.05070102214813232421875F},
     {"Sigmoid"},
+    {"Silu"},
     {"Softplus"},
     {"Softsign"},
     {"Tanh"},
     {"ThresholdedRelu", 1, 1},
 };
 
-Value GateActivation::apply(Node &node, Emitter &emit, Value x) const {
+Value NamedActivation::apply(Node &node, Emitter &emit, Value x) const {
+  if (name == "Silu")
+    return emit.unary<SiluOp>(x);
   if (parameters == 0)
     return importAs(name, node, emit, x);
-  if (name == "ScaledTanh")
-    return emit.mul(emit.unary<TanhOp>(emit.mul(x, beta)), alpha);
+  if (name == "Clip")
+    return emit.min(emit.max(x, alpha), beta);
+  if (name == "ScaledTanh" || name == "ParametricSoftplus") {
+    StringRef plain = name == "ScaledTanh" ? "Tanh" : "Softplus";
+    return emit.mul(importAs(plain, node, emit, emit.mul(x, beta)), alpha);
+  }
   if (name == "ThresholdedRelu")
     return emit.select(emit.compare(Comparison::Greater, x, alpha), x, 0);
-  if (parameters == 2) {
+  if (name == "Affine" || name == "HardSigmoid") {
     Value line = emit.add(emit.mul(x, alpha), beta);
     return name == "Affine" ? line : emit.min(emit.max(line, 0), 1);
   }
-  Value tail = name == "Elu" ? importAs("Expm1", node, emit, x) : x;
-  return emit.select(emit.compare(Comparison::Less, x, 0),
-                     emit.mul(tail, alpha), x);
+  Value tail = name == "LeakyRelu" ? x : importAs("Expm1", node, emit, x);
+  Value isNegative = emit.compare(Comparison::Less, x, 0);
+  Value y = emit.select(isNegative, emit.mul(tail, alpha), x);
+  return name == "Selu" ? emit.mul(y, beta) : y;
 }
 
-SmallVector<GateActivation> readGateActivations(Node &node, Emitter &emit,
-                                                ArrayRef<StringRef> defaults,
-                                                size_t directions) {
+std::optional<NamedActivation>
+findActivation(Emitter &emit, StringRef attribute, StringRef name) {
+  for (const NamedActivation &activation : known)
+    if (activation.name.equals_insensitive(name))
+      return activation;
+  emit.error() << "'" << attribute << "' names the unknown function '" << name
+               << "'";
+  return std::nullopt;
+}
+
+SmallVector<NamedActivation> readGateActivations(Node &node, Emitter &emit,
+                                                 ArrayRef<StringRef> defaults,
+                                                 size_t directions) {
   size_t count = defaults.size() * directions;
   SmallVector<StringRef> names;
   if (auto given = node.getStrings("activations"))
@@ -60,17 +83,13 @@ SmallVector<GateActivation> readGateActivations(Node &node, Emitter &emit,
       node.getFloats("activation_alpha").value_or(SmallVector<float>());
   auto betas = node.getFloats("activation_beta").value_or(SmallVector<float>());
   ArrayRef<float> nextAlphas = alphas, nextBetas = betas;
-  SmallVector<GateActivation> activations;
+  SmallVector<NamedActivation> activations;
   for (StringRef name : ArrayRef(names).take_front(count)) {
-    const auto *found = llvm::find_if(known, [&](const GateActivation &one) {
-      return one.name.equals_insensitive(name);
-    });
-    if (found == std::end(known)) {
-      emit.error() << "'activations' names the unknown function '" << name
-                   << "'";
+    std::optional<NamedActivation> found =
+        findActivation(emit, "activations", name);
+    if (!found)
       return {};
-    }
-    GateActivation &activation = activations.emplace_back(*found);
+    NamedActivation &activation = activations.emplace_back(*found);
     if (found->parameters >= 1 && !nextAlphas.empty())
       activation.alpha = nextAlphas.consume_front();
     if (found->parameters == 2 && !nextBetas.empty())
