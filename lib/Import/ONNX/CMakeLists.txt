@@ -8,6 +8,7 @@ rabbet_compiler_sources(
   Import.cpp
   ModelFile.cpp
   ModelScan.cpp
+  NarrowNorms.cpp
   NarrowTypes.cpp
   Node.cpp
   NodeOrder.cpp

@@ -3,6 +3,7 @@
 #include "Functions.h"
 #include "GraphImporter.h"
 #include "ModelFile.h"
+#include "NarrowNorms.h"
 #include "OpTable.h"
 #include "Ops/Random.h"
 #include "Signature.h"
@@ -130,6 +131,7 @@ static OwningOpRef<ModuleOp> importModel(proto::ModelProto &model,
       failed(returnOutputs(builder, main, graph, checkSizes, *results)))
     return nullptr;
   keepConditions(main);
+  widenNarrowNorms(main);
   eraseDeadOps(main);
   addRandomKeys(main);
   return module;
