@@ -49,7 +49,7 @@ def record(monkeypatch, *arguments):
     monkeypatch.setattr(build, "install_system_packages", note)
     monkeypatch.setattr(build, "install_python_packages", lambda venv, name: note(name))
     monkeypatch.setattr(cli, "build", lambda python, *names: targets.update(names))
-    monkeypatch.setattr(cli, "run", lambda *command: None)
+    monkeypatch.setattr(cli, "run", lambda *command, env=None: None)
     assert cli.main(arguments) == 0
     return packages, targets
 

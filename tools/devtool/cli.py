@@ -49,7 +49,9 @@ def test_command(arguments: Sequence[str]) -> None:
     build(python)
     os.chdir(ROOT)
     # Whole models take gigabytes each, which limits how many can run at once.
-    pytest = partial(run, python, "-m", "pytest", "-q", "-n", str(min(CORES, 4)), *arguments)
+    options = ["-q", "-n", str(min(CORES, 4)), *arguments]
+    # NumPy's threads would spin on the cores that other tests need.
+    pytest = partial(run, python, "-m", "pytest", *options, env={"OPENBLAS_NUM_THREADS": "1"})
     ctest = partial(run, "ctest", "--test-dir", BUILD, "-j", str(CORES), "--output-on-failure")
     others: dict[str, Callable[[], object]] = {
         "lit and GoogleTest": ctest,

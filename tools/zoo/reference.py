@@ -16,11 +16,12 @@ TOLERANCE = 2e-4
 
 
 def reference_session(
-    model: onnx.ModelProto | Path, trace: Path | None = None
+    model: onnx.ModelProto | Path, trace: Path | None = None, *, optimized: bool = False
 ) -> onnxruntime.InferenceSession:
-    """Opens the model in ONNX Runtime without graph rewrites, so it runs as it is written."""
+    """Opens the model in ONNX Runtime and, unless `optimized`, runs it as it is written."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if trace:

@@ -1,13 +1,16 @@
 """Files of other kinds than the classifiers and plain transformers, against ONNX Runtime."""
 
+from statistics import geometric_mean
+
 import numpy as np
 import onnx
 from onnxruntime.transformers import optimizer
 from test_transformers import check_sizes, compile_transformer, pad
 
-from support import assert_close, compile_model, f32, i64, scratch, with_models
+from support import assert_close, compile_model, f32, i64, rng, scratch, with_models
+from zoo.float64 import Float64Session
 from zoo.inputs import sample_inputs
-from zoo.reference import reference, reference_session
+from zoo.reference import error, reference, reference_session
 
 # Whisper's tokens for the start of an English transcript without timestamps.
 TRANSCRIBE = [50258, 50259, 50359, 50363]
@@ -17,19 +20,41 @@ PHONEMES = [1, 20, 59, 24, 120, 27, 100, 8, 3, 35, 120, 62, 122, 24, 17, 10, 2]
 CAT = 17
 
 
+def check_against_float64(artifact, model, samples):
+    """For ill-conditioned models, where ONNX Runtime is no reference but sets the scale of errors.
+
+    On one sample its own error varies sevenfold with its graph optimisations. So the worse of
+    both ways counts, and errors are compared over all samples, not one by one.
+    """
+    exact = Float64Session(model)
+    peers = [reference_session(model, optimized=choice) for choice in (False, True)]
+    ours, theirs = [], []
+    for inputs in samples:
+        wanted = exact.run(inputs)
+        results = [artifact.run(inputs), *(peer.run(None, inputs) for peer in peers)]
+        assert all(array.dtype == np.float32 for array in results[0])
+        errors = [error([a.astype(np.float64) for a in arrays], wanted) for arrays in results]
+        ours.append(errors[0])
+        theirs.append(max(errors[1:]))
+    # Or else the run in float64 is wrong, and would excuse anything.
+    assert max(theirs) < 1e-2
+    assert geometric_mean(ours) <= 3 * geometric_mean(theirs), (ours, theirs)
+    assert max(ours) <= 8 * max(theirs), (ours, theirs)
+
+
 @with_models("detr-resnet50")
 def test_detr_finds_the_cat(zoo_model, fetched):
     photographs = np.load(fetched("photographs").with_name("photographs.npz"))
-    artifact, session = compile_transformer(zoo_model, attentions=18), reference_session(zoo_model)
+    artifact = compile_transformer(zoo_model, attentions=18)
     whole = {"pixel_values": photographs["chelsea"], "pixel_mask": np.ones((1, 224, 224), np.int64)}
-    # On much smaller crops the model is ill-conditioned: PyTorch's float32 is then off by 2.5e-4.
-    pair = np.concatenate([photographs["chelsea"], photographs["astronaut"]])[..., :219, :203]
-    padded = {"pixel_values": pair, "pixel_mask": np.ones((2, 219, 203), np.int64)}
-    padded["pixel_mask"][0, :, 180:] = padded["pixel_mask"][1, 170:] = 0
-    for inputs in (padded, whole):
-        got = artifact.run(inputs)
-        assert_close(got, session.run(None, inputs))
-    assert CAT in got[0][0].argmax(-1)
+    assert CAT in artifact.run(whole)[0][0].argmax(-1)
+
+    pair, samples = np.concatenate([photographs["chelsea"], photographs["astronaut"]]), [whole]
+    for height, width in [(219, 203), *rng.integers(33, 130, (6, 2))]:
+        mask = np.ones((2, height, width), np.int64)
+        mask[0, :, width * 3 // 4 :] = mask[1, height * 2 // 3 :] = 0
+        samples.append({"pixel_values": pair[..., :height, :width].copy(), "pixel_mask": mask})
+    check_against_float64(artifact, zoo_model, samples)
 
 
 @with_models("whisper-tiny-decoder")
@@ -52,15 +77,19 @@ def test_whisper_decodes_on_its_cache(zoo_model):
 
 @with_models("piper-ljspeech")
 def test_piper_speaks_without_noise(zoo_model):
-    artifact, session = compile_model(zoo_model), reference_session(zoo_model)
-    spaced = [code for phoneme in PHONEMES for code in (phoneme, 0)]
-    for lengths, pace in [([len(spaced)], 1), ([3], 1), ([21, 9], 1.3)]:
-        inputs = {
+    def speak(phonemes, lengths=None, pace=1):
+        spaced = [code for phoneme in phonemes for code in (phoneme, 0)]
+        lengths = lengths or [len(spaced)]
+        return {
             "input": i64([spaced[: max(lengths)]] * len(lengths)),
             "input_lengths": i64(lengths),
             "scales": f32([0, pace, 0]),
         }
-        assert_close(artifact.run(inputs), session.run(None, inputs))
+
+    start, *sounds, end = PHONEMES
+    samples = [speak(PHONEMES), speak(PHONEMES, [3]), speak(PHONEMES, [21, 9], 1.3)]
+    samples += [speak([start, *rng.permutation(sounds), end]) for _ in range(5)]
+    check_against_float64(compile_model(zoo_model), zoo_model, samples)
 
 
 def padded_text(model, *size):
