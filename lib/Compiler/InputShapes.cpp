@@ -1,5 +1,6 @@
 #include "rabbet/Compiler/Module.h"
 #include "rabbet/Support/Errors.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
 
@@ -23,18 +24,31 @@ static std::optional<StringRef> takeName(StringRef &text) {
   return std::nullopt;
 }
 
-static Expected<std::vector<int64_t>> parseSizes(StringRef name,
-                                                 StringRef text) {
-  std::vector<int64_t> sizes;
+/// Nothing that could be a mistyped number, or a formula, is a name.
+static bool isSymbolName(StringRef text) {
+  auto isLetter = [](char c) { return isAlpha(c) || c == '_' || !isASCII(c); };
+  return text == "?" ||
+         (!text.empty() && isLetter(text.front()) && all_of(text, [&](char c) {
+           return isLetter(c) || isDigit(c) || c == '.';
+         }));
+}
+
+static Expected<InputShapes::mapped_type> parseSizes(StringRef name,
+                                                     StringRef text) {
+  InputShapes::mapped_type sizes;
   if (text.trim().empty())
     return sizes;
   for (StringRef item : split(text, ',')) {
+    item = item.trim();
     int64_t size;
-    if (!to_integer(item.trim(), size, 10) || size < -1)
-      return makeError(
-          "'" + item.trim() + "' in the shape of '" + name +
-          "' is not a size; give a number, or -1 to leave it open");
-    sizes.push_back(size);
+    if (to_integer(item, size, 10) && size >= -1)
+      sizes.emplace_back(size);
+    else if (isSymbolName(item))
+      sizes.emplace_back(item.str());
+    else
+      return makeError("'" + item + "' in the shape of '" + name +
+                       "' is not a size; give a number, a name such as "
+                       "batch, or -1 to keep the model's");
   }
   return sizes;
 }
@@ -49,7 +63,7 @@ Error parseInputShapes(StringRef text, InputShapes &shapes) {
     if (!text.contains(']'))
       return makeError("missing ']' after the shape of '" + *name + "'");
     auto [inside, after] = text.split(']');
-    Expected<std::vector<int64_t>> sizes = parseSizes(*name, inside);
+    Expected<InputShapes::mapped_type> sizes = parseSizes(*name, inside);
     if (!sizes)
       return sizes.takeError();
     if (!shapes.emplace(*name, *sizes).second)

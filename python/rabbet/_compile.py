@@ -27,7 +27,7 @@ class ModelProto(Protocol):
 
 Source: TypeAlias = FilePath | Bytes | ModelProto
 Target: TypeAlias = str | Mapping[str, object] | Sequence[str | Mapping[str, object]]
-InputShapes: TypeAlias = str | Mapping[str, Sequence[int]]
+InputShapes: TypeAlias = str | Mapping[str, Sequence[int | str | None]]
 ConstantInputs: TypeAlias = FilePath | Mapping[str, ArrayLike]
 
 

@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     return 0;
   fuzz::require(!shapes.empty(), "accepted text gives a shape");
   for (const auto &[name, sizes] : shapes)
-    for (int64_t length : sizes)
-      fuzz::require(length >= -1, "a size is -1 or more");
+    for (const auto &given : sizes)
+      if (const auto *length = std::get_if<int64_t>(&given))
+        fuzz::require(*length >= -1, "a size is -1 or more");
   return 0;
 }

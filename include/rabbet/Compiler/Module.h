@@ -8,11 +8,15 @@
 #include "rabbet/Runtime/Inputs.h"
 #include "rabbet/Support/IRFiles.h"
 
+#include <variant>
+
 namespace rabbet {
 
-using InputShapes = std::map<std::string, std::vector<int64_t>>;
+/// By input. Each size is a number, -1 for the model's own, or a symbol's name.
+using InputShapes =
+    std::map<std::string, std::vector<std::variant<int64_t, std::string>>>;
 
-/// Adds what `--input-shapes` says: "x:[1,3,224,224] mask:[1,-1]".
+/// Adds what `--input-shapes` says: "x:[batch,3,224,224] mask:[1,-1]".
 llvm::Error parseInputShapes(llvm::StringRef text, InputShapes &shapes);
 
 struct LoadOptions {

@@ -138,7 +138,8 @@ FlagGroup SettingsParser::getModelFlags() {
                                 ".mlirbc (standard output)",
         store(settings.output), 'o'},
        {"input-shapes", Arity::Value, "SHAPES",
-        "pin sizes, as in \"x:[1,3,224,224] mask:[1,-1]\"; -1 leaves one open",
+        "pin or name sizes, as in \"x:[batch,3,224,224]\"; -1 keeps the "
+        "model's",
         setShapes},
        {"constant-inputs", Arity::Value, "FILE.npz",
         "pin the values of the inputs in that file",

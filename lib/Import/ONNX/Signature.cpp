@@ -19,9 +19,19 @@ static bool isFixed(const Dimension &size) {
   return size.has_dim_value() && size.dim_value() >= 0;
 }
 
-/// Some exporters write "?" for every size that they do not know.
+/// Whether exporters write `name` for any size that they do not know, so that
+/// two sizes with it need not be equal.
+static bool isPlaceholder(StringRef name) {
+  static constexpr StringLiteral words[] = {
+      "any",  "dyn",       "dynamic", "n/a",     "nan",     "none",
+      "null", "undefined", "unk",     "unknown", "variable"};
+  name = name.trim(" ?*_-<>");
+  return llvm::all_of(name, llvm::isDigit) ||
+         llvm::is_contained(words, name.lower());
+}
+
 static bool isNamed(const Dimension &size) {
-  return !size.dim_param().empty() && size.dim_param() != "?";
+  return !isPlaceholder(size.dim_param());
 }
 
 static std::string describeShape(const proto::TensorShapeProto &shape) {
@@ -49,13 +59,16 @@ private:
   ElementsAttr convertConstant(StringRef name, ElementsAttr value,
                                Type element);
   FailureOr<ModelInput> declare(const proto::ValueInfoProto &input);
-  LogicalResult pin(const ModelInput &input, StringRef flag,
-                    ArrayRef<int64_t> sizes);
+  void overrideShape(ModelInput &input);
+  LogicalResult takeConstantShape(ModelInput &input);
+  LogicalResult applyPins(ModelInput &input);
   Size inventSymbol(StringRef input, size_t axis);
 
+  /// A number that an input has in place of a symbol.
   struct Pin {
     int64_t size;
     StringRef input;
+    bool isOfConstant;
   };
 
   const ImportOptions &options;
@@ -63,7 +76,7 @@ private:
   std::map<std::string, ElementsAttr> constants;
   llvm::StringSet<> initializers, symbols;
   SmallVector<StringRef> names;
-  llvm::StringMap<Pin> pins;
+  llvm::StringMap<SmallVector<Pin, 1>> pins;
 };
 
 } // namespace
@@ -175,29 +188,82 @@ InputResolver::declare(const proto::ValueInfoProto &input) {
   return ModelInput{name, getTensorType(shape, element), value};
 }
 
-LogicalResult InputResolver::pin(const ModelInput &input, StringRef flag,
-                                 ArrayRef<int64_t> sizes) {
+void InputResolver::overrideShape(ModelInput &input) {
+  auto listed = options.inputShapes.find(input.name.str());
+  if (listed == options.inputShapes.end())
+    return;
+  Shape declared = getShape(input.type), shape;
+  bool keepsRank = declared.size() == listed->second.size();
+  for (auto [axis, given] : llvm::enumerate(listed->second)) {
+    if (const auto *name = std::get_if<std::string>(&given)) {
+      shape.push_back(isPlaceholder(*name) ? inventSymbol(input.name, axis)
+                                           : Size::symbol(*name));
+      continue;
+    }
+    int64_t size = std::get<int64_t>(given);
+    if (size == -1) {
+      shape.push_back(keepsRank ? declared[axis]
+                                : inventSymbol(input.name, axis));
+      continue;
+    }
+    shape.push_back(size);
+    if (auto symbol = keepsRank ? declared[axis].getSymbol() : std::nullopt)
+      pins[*symbol].push_back({size, input.name, /*isOfConstant=*/false});
+  }
+  // Tools write an empty shape for an unknown one, too.
+  if (!keepsRank && !declared.empty())
+    emitWarning(location) << "input '" << input.name << "' has the shape "
+                          << toString(declared)
+                          << " in the model, but --input-shapes gives "
+                          << toString(shape) << ", which is of another rank";
+  input.type = getTensorType(shape, input.type.getElementType());
+}
+
+LogicalResult InputResolver::takeConstantShape(ModelInput &input) {
   Shape shape = getShape(input.type);
-  auto fits = [](const Size &size, int64_t given) {
-    return given == -1 || (given >= 0 && (!size.isConstant() || size == given));
+  Shape given = getShape(input.value.getType());
+  auto fits = [](const Size &size, const Size &actual) {
+    return !size.isConstant() || size == actual;
   };
-  if (!std::ranges::equal(shape, sizes, fits))
+  if (!std::ranges::equal(shape, given, fits))
     return emitError(location)
            << "input '" << input.name << "' has the shape " << toString(shape)
-           << ", but " << flag << " gives "
-           << toString(Shape(sizes.begin(), sizes.end()));
-  for (auto [size, given] : llvm::zip(shape, sizes)) {
-    std::optional<StringRef> symbol = size.getSymbol();
-    if (!symbol || given == -1)
-      continue;
-    Pin first = pins.try_emplace(*symbol, Pin{given, input.name}).first->second;
-    if (first.size != given)
-      return emitError(location)
-             << "the size '" << *symbol << "' is pinned to " << first.size
-             << " for input '" << first.input << "', but to " << given
-             << " for input '" << input.name << "'";
-  }
+           << ", but --constant-inputs gives " << toString(given);
+  for (auto [size, actual] : llvm::zip(shape, given))
+    if (std::optional<StringRef> symbol = size.getSymbol())
+      pins[*symbol].push_back(
+          {actual.getOffset(), input.name, /*isOfConstant=*/true});
+  input.type = getTensorType(given, input.type.getElementType());
   return success();
+}
+
+/// A size that --input-shapes names stays open, unless a constant shares it.
+LogicalResult InputResolver::applyPins(ModelInput &input) {
+  auto listed = options.inputShapes.find(input.name.str());
+  Shape shape = getShape(input.type);
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    std::string symbol = size.getSymbol().value_or("").str();
+    bool isNamedByUser =
+        listed != options.inputShapes.end() &&
+        std::holds_alternative<std::string>(listed->second[axis]);
+    std::optional<Pin> first;
+    for (const Pin &pin : pins.lookup(symbol)) {
+      if (isNamedByUser && !pin.isOfConstant)
+        continue;
+      first = first.value_or(pin);
+      if (pin.size != first->size)
+        return emitError(location)
+               << "input '" << input.name << "': its size '" << symbol
+               << "' is pinned to " << first->size << " for input '"
+               << first->input << "', but to " << pin.size << " for input '"
+               << pin.input << "'; give it its own with --input-shapes";
+      size = pin.size;
+    }
+  }
+  input.type = getTensorType(shape, input.type.getElementType());
+  return verifyTensorType(input.type, [&] {
+    return emitError(location) << "input '" << input.name << "': ";
+  });
 }
 
 FailureOr<SmallVector<ModelInput>>
@@ -210,9 +276,13 @@ InputResolver::resolve(const proto::GraphProto &graph) {
     for (const Dimension &size : input.type().tensor_type().shape().dim())
       symbols.insert(size.dim_param());
   }
-  for (const std::string &name : llvm::make_first_range(options.inputShapes))
+  for (const auto &[name, sizes] : options.inputShapes) {
     if (failed(checkName("--input-shapes", name)))
       return failure();
+    for (const auto &size : sizes)
+      if (const auto *symbol = std::get_if<std::string>(&size))
+        symbols.insert(*symbol);
+  }
   if (failed(nameLoneConstant()))
     return failure();
   for (const std::string &name : llvm::make_first_range(constants))
@@ -226,27 +296,14 @@ InputResolver::resolve(const proto::GraphProto &graph) {
     FailureOr<ModelInput> input = declare(declared);
     if (failed(input))
       return failure();
-    auto sizes = options.inputShapes.find(declared.name());
-    if (sizes != options.inputShapes.end() &&
-        failed(pin(*input, "--input-shapes", sizes->second)))
-      return failure();
-    if (input->value && failed(pin(*input, "--constant-inputs",
-                                   input->value.getShapedType().getShape())))
+    overrideShape(*input);
+    if (input->value && failed(takeConstantShape(*input)))
       return failure();
     inputs.push_back(*input);
   }
-
-  for (ModelInput &input : inputs) {
-    Shape shape = getShape(input.type);
-    for (Size &size : shape)
-      if (auto symbol = size.getSymbol(); symbol && pins.contains(*symbol))
-        size = pins.at(*symbol).size;
-    input.type = getTensorType(shape, input.type.getElementType());
-    if (failed(verifyTensorType(input.type, [&] {
-          return emitError(location) << "input '" << input.name << "': ";
-        })))
+  for (ModelInput &input : inputs)
+    if (failed(applyPins(input)))
       return failure();
-  }
   return inputs;
 }
 
@@ -300,13 +357,14 @@ LogicalResult checkOutput(const proto::ValueInfoProto &declared,
            size.dim_value() == found;
   };
   // Tools write an empty shape for an unknown one, too.
-  if (tensor.shape().dim().empty() ||
-      std::ranges::equal(tensor.shape().dim(), computed.getShape(), agrees))
-    return success();
-  return refuse() << "it is declared with the shape "
-                  << describeShape(tensor.shape())
-                  << ", but the graph computes "
-                  << toString(getShape(computed));
+  if (!tensor.shape().dim().empty() &&
+      !std::ranges::equal(tensor.shape().dim(), computed.getShape(), agrees))
+    emitWarning(location) << "output '" << declared.name()
+                          << "' is declared with the shape "
+                          << describeShape(tensor.shape())
+                          << ", but gets the one that the graph computes, "
+                          << toString(getShape(computed));
+  return success();
 }
 
 } // namespace rabbet::onnx

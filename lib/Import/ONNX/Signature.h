@@ -15,7 +15,7 @@ struct ModelInput {
   mlir::ElementsAttr value;
 };
 
-/// The inputs that are not initializers, with what `options` pin.
+/// The inputs that are not initializers, with what `options` change.
 mlir::FailureOr<llvm::SmallVector<ModelInput>>
 resolveInputs(const proto::GraphProto &graph, const ImportOptions &options,
               mlir::Location location);
@@ -24,8 +24,8 @@ resolveInputs(const proto::GraphProto &graph, const ImportOptions &options,
 void noteConstantNames(mlir::ModuleOp module, const proto::GraphProto &graph,
                        llvm::ArrayRef<ModelInput> inputs);
 
-/// Emits an error if `declared` contradicts the `computed` type. Sizes count
-/// only with `checkSizes`.
+/// Emits an error if `declared` contradicts the `computed` element type, and a
+/// warning if it contradicts the shape. Sizes count only with `checkSizes`.
 mlir::LogicalResult checkOutput(const proto::ValueInfoProto &declared,
                                 mlir::RankedTensorType computed,
                                 bool checkSizes, mlir::Location location);

@@ -120,10 +120,8 @@ def test_data_of_the_wrong_length():
     assert_refused(model, "initializer 'w'", "too large")
 
 
-def test_declared_output_contradicts_the_graph():
+def test_declared_output_type_contradicts_the_graph():
     model = convolution()
-    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 9
-    assert_refused(model, "output 'y'", "[1, 9, 3, 3]", "[1, 4, 3, 3]")
     model.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.INT32
     assert_refused(model, "output 'y'", "int32", "float32")
 
@@ -134,7 +132,7 @@ def test_declared_output_contradicts_the_graph():
         ("z:[1]", "its inputs are 'x'"),
         ("w:[1]", "an initializer"),
         ("x:[1,3]", "has the shape [1, 3, 5, 5]"),
-        ("x:[1,4,5,5]", "gives [1, 4, 5, 5]"),
+        ("x:[1,4,5,5]", "the weights take 3 channels"),
     ],
 )
 def test_wrong_input_shapes(shapes, message):

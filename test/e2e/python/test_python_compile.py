@@ -40,6 +40,7 @@ def test_every_kind_of_source_gives_the_command_lines_artifact(proto, x):
         ({"target_llvm_winograd": False}, ["--target-llvm-winograd=false"]),
         ({"target": {"kind": "llvm", "winograd": False}}, ["--target", "llvm -winograd=false"]),
         ({"input_shapes": {"x": (5, 4, 9, 9)}}, ["--input-shapes", "x:[5,4,9,9]"]),
+        ({"input_shapes": {"x": ["n", 4, None, 9]}}, ["--input-shapes", "x:[n,4,?,9]"]),
         ({"disabled_passes": ["graph-fuse"]}, ["--disabled-pass", "graph-fuse"]),
         ({"disabled_pass": "graph-fuse"}, ["--disabled-pass", "graph-fuse"]),
     ],

@@ -140,9 +140,15 @@ TEST(InputShapes, NamesMayHoldAnything) {
           {"my-in", {1, -1}}, {"a/b/c:0", {0}}, {"s", {}}, {"x:[", {2}}}));
 }
 
+TEST(InputShapes, SizesMayBeNames) {
+  InputShapes shapes;
+  cantFail(parseInputShapes("x:[batch, 3, ?]", shapes));
+  EXPECT_EQ(shapes["x"], (InputShapes::mapped_type{"batch", 3, "?"}));
+}
+
 TEST(InputShapes, NoTextIsDropped) {
   for (const char *text : {"", "x", "x:1,2", "x:[1,2", "x:[1] y", "x:[1,,2]",
-                           "x:[1 2]", "x:[n]", "x:[-2]", "x:[1] x:[2]", ":[1]",
+                           "x:[1 2]", "x:[2n]", "x:[-2]", "x:[1] x:[2]", ":[1]",
                            "x:[1]]", "'x:[1]", "x:[99999999999999999999]"}) {
     InputShapes shapes;
     EXPECT_TRUE(llvm::errorToBool(parseInputShapes(text, shapes))) << text;

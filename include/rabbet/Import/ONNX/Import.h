@@ -9,6 +9,7 @@
 
 #include <map>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace rabbet {
@@ -20,9 +21,11 @@ inline constexpr llvm::StringLiteral constantInputsAttrName =
     "rabbet.constant_inputs";
 
 struct ImportOptions {
-  /// Pins the sizes of inputs, by name; -1 leaves a size as the model has it.
-  /// Pinning a symbol pins it in every input that uses it.
-  std::map<std::string, std::vector<int64_t>> inputShapes;
+  /// Overrides the shapes of inputs, by name. Each size is a number, a symbol's
+  /// name, or -1 for what the model has. A number in place of a symbol also
+  /// pins that symbol wherever the model's own size stays.
+  std::map<std::string, std::vector<std::variant<int64_t, std::string>>>
+      inputShapes;
   /// Inputs that become constants; see `getWeightAttr`. They are named and
   /// converted as for a run.
   std::map<std::string, mlir::ElementsAttr> constantInputs;
