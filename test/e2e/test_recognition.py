@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from support import assert_close, check_model, count_ops, f32, i64, make_model, rand
+from dnnl_support import DNNL, needs_dnnl
+from opencl_support import OPENCL, on_drivers
+from support import assert_close, check_model, compile_model, count_ops, f32, i64, make_model, rand
 from zoo.reference import reference
 
 LOWEST = np.finfo(np.float32).min
@@ -130,6 +132,92 @@ def test_attention(body):
     model, artifact = check_spelling(body, attention_inputs(), "attention", shapes=ATTENTION_SHAPES)
     inputs = attention_inputs(3, 19, 37)
     assert_close(artifact.run(inputs), reference(model, inputs))
+
+
+def check_growing_attention(flags):
+    """Each size of the scores and of both masks may be the one that is 1."""
+    body = PRODUCT + "d = Div(s, three)  w = Where(visible, d, low)  t = Add(w, padding)" + FINISH
+    shapes = {
+        "q": ["a", 3, "b", 8],
+        "k": ["a", 3, "c", 8],
+        "v": ["a", 3, "d", 8],
+        "visible": ["e", 1, "f", "g"],
+        "padding": ["h", 1, 1, "i"],
+    }
+
+    def inputs(*sizes):
+        values = dict(zip("abcdefghi", sizes, strict=True))
+        arrays = {
+            name: rand(*(values.get(size, size) for size in shape))
+            for name, shape in shapes.items()
+        }
+        return arrays | {"visible": arrays["visible"] < 0.5}
+
+    weights = {"three": f32(3), "low": f32(-9)}
+    model = make_model(body, inputs(*[1] * 9), weights, shapes=shapes)
+    assert count_ops(model)["attention"] == 1
+    artifact = compile_model(model, *flags)
+    for sizes in [
+        (2, 19, 37, 37, 2, 19, 37, 2, 37),
+        (1, 1, 1, 7, 2, 5, 7, 1, 1),
+        (1, 5, 1, 7, 1, 1, 1, 3, 7),
+        (2, 5, 7, 7, 1, 1, 1, 1, 1),
+    ]:
+        arrays = inputs(*sizes)
+        assert_close(artifact.run(arrays), reference(model, arrays))
+    assert "MatMul_y" in artifact.run_error(inputs(1, 1, 1, 1, 1, 1, 7, 1, 7))
+
+
+@pytest.mark.parametrize("flags", [(), pytest.param(DNNL, marks=needs_dnnl)])
+def test_attention_whose_scores_may_grow(flags):
+    check_growing_attention(flags)
+
+
+@on_drivers("pocl")
+def test_attention_whose_scores_may_grow_on_a_device(driver):
+    check_growing_attention(OPENCL)
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        "t = Add(s, padding)  f = Softmax<axis=-1>(t)  p = Reshape(f, shape)",
+        "t = Add(s, padding)  f = Reshape(t, shape)  p = Softmax<axis=-1>(f)",
+    ],
+)
+def test_attention_that_reshapes_after_a_mask_of_another_length(middle):
+    body = PRODUCT + f"shape = Shape(s)  {middle}  y = MatMul(p, v)"
+    shapes = ATTENTION_SHAPES | {"padding": ["batch", 1, 1, "total"]}
+    check_spelling(body, attention_inputs(2, 5, 7), "attention", shapes=shapes)
+
+
+def test_decoder_that_slices_a_table_of_causal_masks():
+    """As GPT-2 does. The slice may be shorter than the scores, and the padding of any length."""
+    layer = """k{0} = Concat<axis=2>(past, x{0})  kt{0} = Transpose<perm=[0,1,3,2]>(k{0})
+        s{0} = MatMul(x{0}, kt{0})  n{0} = Shape<start=2, end=3>(s{0})  e{0} = Shape<start=3>(s{0})
+        b{0} = Sub(e{0}, n{0})  r{0} = Slice(table, b{0}, e{0}, first)
+        c{0} = Slice(r{0}, first, e{0}, last)  w{0} = Where(c{0}, s{0}, lowest)
+        t{0} = Add(w{0}, padding)  p{0} = Softmax<axis=-1>(t{0})  a{0} = MatMul(p{0}, k{0})
+        x{1} = Add(x{0}, a{0})"""
+    body = "\n".join(layer.format(index, index + 1) for index in range(3))
+    weights = {"table": np.tri(16, dtype=bool), "first": i64([0]), "last": i64([1])}
+    shapes = {
+        "x0": ["batch", 3, "length", 8],
+        "past": ["batch", 3, "cached", 8],
+        "padding": ["batch", 1, 1, "total"],
+    }
+
+    def inputs(cached, length):
+        arrays = rand(2, 3, length, 8), rand(2, 3, cached, 8), rand(2, 1, 1, cached + length)
+        return dict(zip(shapes, arrays, strict=True))
+
+    model, artifact = check_spelling(
+        body, inputs(0, 5), "attention", weights, count=3, outputs=["x3"], shapes=shapes
+    )
+    assert artifact.inspect()["outputs"][0]["shape"] == shapes["x0"]
+    step = inputs(15, 1)
+    assert_close(artifact.run(step), reference(model, step))
+    assert "cannot broadcast" in artifact.run_error(inputs(16, 1))
 
 
 def test_replaced_scores_need_not_be_finite():

@@ -9,7 +9,6 @@ from support import (
     check,
     check_model,
     compile_error,
-    compile_model,
     f32,
     i64,
     make_model,
@@ -44,13 +43,11 @@ def test_modes(method, coordinates):
 
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
 def test_position_within_rounding_of_a_tie(rounding):
-    """0.6 puts two positions 1e-7 from a half, where the two references differ."""
+    """0.6 puts two positions 1e-7 from a half."""
     how = f'nearest_mode="{rounding}", coordinate_transformation_mode="half_pixel_symmetric"'
     inputs = {"x": rand(1, 1, 1, 7)}
     model = make_model(f'y = Resize<{how}>(x, "", s)', inputs, {"s": f32([1, 1, 1, 0.6])}, opset=19)
-    (got,) = compile_model(model).run(inputs)
-    (by_spec,) = ReferenceEvaluator(model).run(None, inputs)
-    assert ((got == by_spec) | (got == reference(model, inputs)[0])).all()
+    check_model(model, inputs)
 
 
 @pytest.mark.parametrize("policy", ["stretch", "not_larger", "not_smaller"])

@@ -74,7 +74,9 @@ static void emitPlainMatmul(KernelBuilder &k, MatmulOp op) {
 static void emitMatmul(KernelBuilder &k, MatmulOp op) {
   Shape shape = getShape(op.getResult());
   Shape rhsShape = getShape(op.getRhs());
-  Size depth = getShape(op.getLhs()).back();
+  // The two are checked to be equal, and weights are packed for a constant.
+  Size depth = rhsShape.end()[-2].isConstant() ? rhsShape.end()[-2]
+                                               : getShape(op.getLhs()).back();
   if (!getCalculationType(op.getResult()).isF32() || depth == 0)
     return emitPlainMatmul(k, op);
 

@@ -252,6 +252,7 @@ void HostBuilder::check(Location location,
 
   std::string message = condition.message;
   tir::Indices values{lhs, rhs};
+  values.resize(StringRef(message).count("{}"));
   llvm::StringSet<> named;
   auto show = [&](StringRef symbol) {
     if (!named.insert(symbol).second)

@@ -56,5 +56,6 @@ rabbet_compiler_sources(
   Ops/TransposedConvolution.cpp
   Ops/Window.cpp
   Signature.cpp
+  SizeRules.cpp
   Symbols.cpp
   Tensors.cpp)

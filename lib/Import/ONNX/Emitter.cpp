@@ -1,7 +1,8 @@
 #include "Emitter.h"
 
-#include "Symbols.h"
+#include "SizeRules.h"
 #include "Tensors.h"
+#include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -66,13 +67,33 @@ std::optional<SmallVector<Value>> Emitter::align(ArrayRef<Operand> operands,
   return values;
 }
 
+/// The type in which to compute an op on sizes, so that its kernel rounds as
+/// the compiler does where they are pinned. Kernels do not round narrow floats
+/// between their ops, and their powers may be off in the last digit.
+static Type getExactType(StringRef opName, ValueRange operands) {
+  Type type = getElementType(operands.front());
+  bool isPower = opName == PowOp::getOperationName();
+  if (!isa<FloatType>(type) || (type.isF32() && !isPower) ||
+      !llvm::all_of(operands, followsFromSizes))
+    return type;
+  if (isPower || type.isF64())
+    return Float64Type::get(type.getContext());
+  return Float32Type::get(type.getContext());
+}
+
 Value Emitter::elementwise(StringRef opName, ArrayRef<Operand> operands,
                            Value condition) {
   std::optional<SmallVector<Value>> values = align(operands, condition);
   if (!values)
     return {};
+  Type type = getElementType(values->back());
+  if (!condition) {
+    Type exact = getExactType(opName, *values);
+    for (Value &value : *values)
+      value = cast(value, exact);
+  }
   OperationState state(location, opName, *values, builder.getNoneType());
-  return finishOp(builder, state);
+  return cast(finishOp(builder, state), type);
 }
 
 Value Emitter::compare(Comparison comparison, Operand lhs, Operand rhs) {
@@ -192,40 +213,16 @@ Value Emitter::perChannel(Value values, Value data, StringRef what) {
   return reshape(values, shape);
 }
 
-static bool isPolynomial(const Size &size) {
-  return llvm::all_of(size.getTerms(), [](const Size::Term &term) {
-    return llvm::all_of(term.factors, [](const Size::AtomRef &atom) {
-      return atom->kind == Size::Atom::Kind::Symbol;
-    });
-  });
-}
-
-/// Whether a tensor of shape `data` evidently carries the data that one of
-/// shape `other` is applied to, as attention scores do beside their mask.
-static bool carriesData(ArrayRef<Size> data, ArrayRef<Size> other) {
-  auto countAxes = [](ArrayRef<Size> shape) {
-    return std::ssize(shape) - llvm::count(shape, 1);
-  };
-  return countAxes(data) >= 3 && countAxes(data) > countAxes(other);
-}
-
 /// The size of `axis` when two shapes of one rank broadcast. Both sizes are
-/// then checked against it at run time, so a guess can refuse, but not err.
+/// then checked against it at run time.
 Size Emitter::unifyAxis(Sizes lhs, Sizes rhs, size_t axis) {
   const Size &left = lhs[axis], &right = rhs[axis];
   if (left == 1 || right == 1)
     return left == 1 ? right : left;
   if (left.isConstant() || right.isConstant())
     return left.isConstant() ? left : right;
-  Size larger = Size::max(left, right);
-  // Either may be 1, and the other 0.
-  if (symbols && left != right &&
-      (symbols->isCounted(left) || symbols->isCounted(right)))
-    return symbols->abbreviate(location,
-                               larger * Size::min(Size::min(left, right), 1));
-  if (isPolynomial(larger))
-    return larger;
-  return carriesData(lhs, rhs) ? left : carriesData(rhs, lhs) ? right : larger;
+  return symbols ? broadcastSizes(*symbols, location, left, right)
+                 : getCommonSize({left, right});
 }
 
 std::optional<Shape> Emitter::unify(ArrayRef<Shape> shapes) {

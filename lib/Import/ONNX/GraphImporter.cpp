@@ -1,7 +1,7 @@
 #include "GraphImporter.h"
 
 #include "OpTable.h"
-#include "rabbet/Dialect/Graph/IR/SizeValues.h"
+#include "SizeRules.h"
 #include "rabbet/Support/Cancellation.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -58,8 +58,8 @@ LogicalResult checkSupport(const proto::ModelProto &model,
 
 ModelImporter::ModelImporter(const proto::ModelProto &model, int64_t opset,
                              const TensorReader &tensors, OpBuilder &builder)
-    : model(model), opset(opset), builder(builder), symbols(builder),
-      tensors(tensors),
+    : model(model), opset(opset), builder(builder),
+      symbols(builder, hasLayers(model.graph())), tensors(tensors),
       errorFilter(builder.getContext(), [this](Diagnostic &diagnostic) {
         bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
         return success(isError && std::exchange(hasFailed, true));
@@ -148,7 +148,7 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
     if (output.tensor && node.hasReadData())
       output.tensor = abbreviateSizes(node, emit, output.tensor);
     if (output.tensor && !getNarrowType(output.tensor))
-      output.tensor = foldSizeArithmetic(shared.builder, output.tensor);
+      output.tensor = shared.symbols.fold(location, output.tensor);
     values[name] = std::move(output);
   }
   return failure(shared.sawError());

@@ -230,7 +230,7 @@ static void explainUnknown(InFlightDiagnostic error, Value tensor) {
 }
 
 std::optional<Shape> Node::readSizes(Value tensor, const Twine &what) const {
-  if (std::optional<Shape> sizes = evaluateSizes(tensor))
+  if (std::optional<Shape> sizes = getSymbols().evaluate(location, tensor))
     return sizes;
   readData = true;
   if (std::optional<Shape> sizes = getSymbols().read(location, tensor))

@@ -1,6 +1,7 @@
 #include "Symbols.h"
 
 #include "Emitter.h"
+#include "rabbet/Dialect/Graph/IR/KeptConditions.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 #include "rabbet/Support/NodeLocation.h"
 #include "llvm/ADT/MapVector.h"
@@ -101,18 +102,43 @@ Shape Symbols::inventElements(Location node, Value tensor) {
   return sizes;
 }
 
+static void check(OpBuilder &builder, Location node, const Assumptions &all) {
+  // Each holds for small sizes, so none is refused here.
+  for (const SizeCondition &condition : all)
+    (void)require(builder, node, condition);
+}
+
+std::optional<Shape> Symbols::evaluate(Location node, Value tensor) {
+  Assumptions assumed;
+  std::optional<Shape> sizes =
+      evaluateSizes(tensor, mayAssume ? &assumed : nullptr);
+  check(builder, node, assumed);
+  return sizes;
+}
+
+Value Symbols::fold(Location node, Value tensor) {
+  Assumptions assumed;
+  tensor = foldSizeArithmetic(builder, tensor, mayAssume ? &assumed : nullptr);
+  check(builder, node, assumed);
+  return tensor;
+}
+
 std::optional<Shape> Symbols::read(Location node, Value tensor) {
   llvm::MapVector<Value, Shape> unbound;
-  std::optional<Shape> sizes = evaluateSizes(tensor, [&](Value opaque) {
+  auto readOpaque = [&](Value opaque) {
     for (Operation *user : opaque.getUsers())
       // The symbols of one in a loop or a branch end with it.
       if (auto bind = dyn_cast<BindOp>(user);
           bind && bind->getBlock() == opaque.getParentBlock())
         return Shape(bind.getSizes());
     return unbound[opaque] = inventElements(node, opaque);
-  });
+  };
+  Assumptions assumed;
+  std::optional<Shape> sizes =
+      evaluateSizes(tensor, mayAssume ? &assumed : nullptr, readOpaque);
   if (!sizes)
     return std::nullopt;
+  check(builder, node, assumed);
 
   llvm::StringSet<> used;
   for (const Size &size : *sizes)

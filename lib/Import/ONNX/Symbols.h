@@ -11,13 +11,23 @@ namespace rabbet::onnx {
 
 class Symbols {
 public:
-  explicit Symbols(mlir::OpBuilder &builder) : builder(builder), names(1) {}
+  Symbols(mlir::OpBuilder &builder, bool mayAssume)
+      : mayAssume(mayAssume), builder(builder), names(1) {}
+
+  /// Whether sizes are kept simple on assumptions that each run checks; see
+  /// `SizeRules.h`.
+  const bool mayAssume;
 
   /// Keeps new symbols from taking the names of those in an input's shape.
   void reserve(llvm::ArrayRef<graph::Size> shape);
 
   /// A symbol that nothing defines yet, named after the node and its `role`.
   graph::Size invent(mlir::Location node, llvm::StringRef role);
+
+  /// `graph::evaluateSizes` and `graph::foldSizeArithmetic`, with a check of
+  /// whatever they assume.
+  std::optional<graph::Shape> evaluate(mlir::Location node, mlir::Value tensor);
+  mlir::Value fold(mlir::Location node, mlir::Value tensor);
 
   /// The elements of a small tensor of integers, with new symbols for whatever
   /// comes from data. Nothing, and no error, for any other tensor.
@@ -34,11 +44,14 @@ public:
   bool isFromData(const graph::Size &size) const;
 
   /// Whether `size` has a symbol that `read` or `readCount` made. Such a size
-  /// is often 0, and gives no hint of whether it is 1.
+  /// is often 0.
   bool isCounted(const graph::Size &size) const;
 
   /// The number of earlier trips of each loop that is being built.
   llvm::SmallVector<graph::Size> openTrips;
+
+  /// For the text of a size that others broadcast to, those others.
+  llvm::StringMap<graph::Shape> broadcastParts;
 
   /// How many symbols there are, to tell later ones from them.
   size_t count() const { return entries.size(); }

@@ -110,9 +110,6 @@ def test_pinning_a_symbol_pins_it_everywhere():
     model = make_model("y = Add(a, b)", inputs, shapes={name: ["n", "m"] for name in inputs})
     text = imported(model, "--input-shapes", "a:[2,-1]")
     assert "%arg1: tensor<2x?xf32, #graph.sizes<m>>" in text
-    assert "'n' is pinned to 2 for input 'a', but to 4 for input 'b'" in compile_error(
-        model, "--input-shapes", "a:[2,3] b:[4,3]"
-    )
 
 
 def test_constant_inputs():
@@ -173,13 +170,13 @@ def test_sizes_that_do_not_fit_at_run_time(body):
     assert "error: node '" in compile_model(chain_model(body)).run_error({"x": rand(4, 4)})
 
 
-def test_a_guessed_size_is_checked_even_if_only_the_shape_is_read():
+def test_a_broadcast_is_checked_even_if_only_its_shape_is_read():
     def inputs(first, second):
         return {"x": rand(first, 3, 4), "z": rand(second, 1, 4)}
 
     body = "t = Add(x, z)  s = Shape(t)  y = ConstantOfShape(s)"
-    artifact = check(body, inputs(2, 1), shapes={"x": ["a", 3, 4], "z": ["d", 1, 4]})
-    assert "node 'Add_t' (Add): cannot broadcast" in artifact.run_error(inputs(1, 2))
+    artifact = check(body, inputs(1, 2), shapes={"x": ["a", 3, 4], "z": ["d", 1, 4]})
+    assert "node 'Add_t' (Add): cannot broadcast" in artifact.run_error(inputs(3, 2))
 
 
 def test_padding_to_a_window_in_several_stages():

@@ -1,10 +1,10 @@
 #include "SizeArithmetic.h"
 
 #include "mlir/IR/TypeUtilities.h"
-#include "rabbet/Dialect/Graph/IR/SizeValues.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 
@@ -25,6 +25,8 @@ static Size differs(const Size &lhs, const Size &rhs) {
 }
 
 std::optional<Size> Number::getWhole() const {
+  if (!isKnown)
+    return std::nullopt;
   if (!constantFloat)
     return denominator == 1 ? std::optional(numerator) : std::nullopt;
   if (std::trunc(*constantFloat) != *constantFloat ||
@@ -119,6 +121,8 @@ static std::optional<Size> computeInteger(Operation *op, const Size &a,
 
 Result combineElements(Reduction reduction, Type type, const Number &lhs,
                        const Number &rhs) {
+  if (!lhs.isKnown || !rhs.isKnown)
+    return std::nullopt;
   const Size &a = lhs.numerator, &b = rhs.numerator;
   switch (reduction) {
   case Reduction::Sum:
@@ -160,7 +164,7 @@ static std::optional<double> computeFloat(Operation *op, double a, double b) {
       .Default(std::nullopt);
 }
 
-/// Float arithmetic is exact on small fractions over a power of two.
+/// Floats hold fractions over a power of two, if they have the digits.
 static constexpr int64_t maxDenominator = 256;
 
 static Result getExactFraction(const Number &number) {
@@ -180,17 +184,73 @@ static Result getExactFraction(const Number &number) {
 
 /// In lowest terms, if it is a whole number.
 static Number makeFraction(const Size &numerator, int64_t denominator) {
+  if (numerator.isConstant())
+    return Number::ofFloat(static_cast<double>(numerator.getOffset()) /
+                           static_cast<double>(denominator));
   Size whole = numerator.floorDiv(denominator);
   if (whole * denominator != numerator)
     return {numerator, denominator};
-  if (whole.isConstant())
-    return Number::ofFloat(static_cast<double>(whole.getOffset()));
   return whole;
+}
+
+/// A bound on the magnitude of `size` while no symbol is unusually large.
+static double getUsualMagnitude(const Size &size) {
+  // Low enough that float32 holds the sum of two, or a half more than one.
+  constexpr double usualSymbol = 8e6;
+  auto getBound = [&](const Size::Atom &atom) {
+    if (atom.kind == Size::Atom::Kind::Symbol)
+      return usualSymbol;
+    double lhs = getUsualMagnitude(atom.lhs), rhs = getUsualMagnitude(atom.rhs);
+    if (atom.kind != Size::Atom::Kind::FloorDiv)
+      return std::max(lhs, rhs);
+    return atom.rhs.isConstant() ? std::ceil(lhs / rhs) : lhs;
+  };
+  double sum = std::abs(static_cast<double>(size.getOffset()));
+  for (const Size::Term &term : size.getTerms()) {
+    double magnitude = std::abs(static_cast<double>(term.coefficient));
+    for (const Size::AtomRef &atom : term.factors)
+      magnitude *= getBound(*atom);
+    sum += magnitude;
+  }
+  return sum;
+}
+
+/// `number`, if a float of `type` has all of its digits. For a quotient that no
+/// float holds, it is enough that rounding cannot reach a whole number.
+static Result fitFloat(const Number &number, Type type, Assumptions *assumed) {
+  if (number.constantFloat)
+    return roundTo(type, APFloat(*number.constantFloat));
+  // Narrow floats could overflow, too.
+  if (type.getIntOrFloatBitWidth() < 32 ||
+      !fitInteger(number.numerator, IntegerType::get(type.getContext(), 32)))
+    return std::nullopt;
+
+  bool isExact = llvm::isPowerOf2_64(number.denominator);
+  // A power of two changes only the exponent.
+  int64_t factor = std::gcd(isExact ? int64_t{1} << 31 : number.denominator,
+                            number.numerator.getOffset());
+  for (const Size::Term &term : number.numerator.getTerms())
+    factor = std::gcd(factor, term.coefficient);
+  Size digits = number.numerator.floorDiv(factor);
+  unsigned precision =
+      APFloat::semanticsPrecision(cast<FloatType>(type).getFloatSemantics());
+  int64_t limit = (int64_t{1} << precision) - (isExact ? 0 : 1);
+  for (const Size &side : {digits, digits * -1}) {
+    if (side.isAtMost(limit))
+      continue;
+    if (!assumed || getUsualMagnitude(side) > static_cast<double>(limit))
+      return std::nullopt;
+    assumed->push_back({SizeCondition::Relation::AtMost, side, limit,
+                        "it computes a size in floats, which would round {} "
+                        "since it is above {}; pin the sizes with "
+                        "--input-shapes"});
+  }
+  return number;
 }
 
 /// Floats of which at least one is symbolic.
 static Result computeFraction(Operation *op, const Number &lhs,
-                              const Number &rhs) {
+                              const Number &rhs, Assumptions *assumed) {
   // A rounded quotient stays between the same whole numbers as the exact one.
   if (isa<FloorOp>(op))
     return makeFraction(lhs.numerator.floorDiv(lhs.denominator), 1);
@@ -219,22 +279,19 @@ static Result computeFraction(Operation *op, const Number &lhs,
             return makeFraction(a, b.getOffset());
           })
           .Default(std::nullopt);
-  if (result &&
-      !fitInteger(result->numerator, IntegerType::get(op->getContext(), 32)))
+  if (!result)
     return std::nullopt;
-  return result;
+  return fitFloat(*result, getElementTypeOrSelf(op->getResult(0)), assumed);
 }
 
 //===----------------------------------------------------------------------===//
 // Elementwise ops
 //===----------------------------------------------------------------------===//
 
-static Result convert(const Number &number, Type type) {
+static Result convert(const Number &number, Type type, Assumptions *assumed) {
   if (isa<FloatType>(type)) {
-    if (number.constantFloat)
-      return roundTo(type, APFloat(*number.constantFloat));
-    if (!number.numerator.isConstant())
-      return type.getIntOrFloatBitWidth() >= 32 ? Result(number) : std::nullopt;
+    if (number.constantFloat || !number.numerator.isConstant())
+      return fitFloat(number, type, assumed);
     APFloat value(cast<FloatType>(type).getFloatSemantics());
     value.convertFromAPInt(APInt(64, number.numerator.getOffset(), true),
                            /*IsSigned=*/true, APFloat::rmNearestTiesToEven);
@@ -269,11 +326,14 @@ static Result select(const Size &condition, const Number &ifTrue,
       condition * ifTrue.numerator + (1 - condition) * ifFalse.numerator, type);
 }
 
-Result computeElement(Operation *op, ArrayRef<Number> operands) {
+Result computeElement(Operation *op, ArrayRef<Number> operands,
+                      Assumptions *assumed) {
+  if (!llvm::all_of(operands, std::mem_fn(&Number::isKnown)))
+    return std::nullopt;
   Type type = getElementTypeOrSelf(op->getResult(0));
   const Number &lhs = operands.front(), &rhs = operands.back();
   if (isa<CastOp>(op))
-    return convert(lhs, type);
+    return convert(lhs, type, assumed);
   if (isa<SelectOp>(op))
     return select(lhs.numerator, operands[1], rhs, type);
   if (auto comparison = dyn_cast<CompareOp>(op)) {
@@ -289,7 +349,7 @@ Result computeElement(Operation *op, ArrayRef<Number> operands) {
     return value ? Result(roundTo(type, APFloat(*value))) : std::nullopt;
   }
   if (isa<FloatType>(type))
-    return computeFraction(op, lhs, rhs);
+    return computeFraction(op, lhs, rhs, assumed);
   std::optional<Size> value =
       type.isInteger(1) ? computeBoolean(op, lhs.numerator, rhs.numerator)
                         : computeInteger(op, lhs.numerator, rhs.numerator);

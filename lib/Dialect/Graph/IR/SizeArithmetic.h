@@ -2,16 +2,22 @@
 #define RABBET_DIALECT_GRAPH_IR_SIZEARITHMETIC_H
 
 #include "rabbet/Dialect/Graph/IR/Graph.h"
+#include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 namespace rabbet::graph {
 
-/// A known element of a tensor.
+/// An element of a tensor.
 struct Number {
   Number(Size numerator, int64_t denominator = 1)
       : numerator(std::move(numerator)), denominator(denominator) {}
   static Number ofFloat(double value) {
     Number number(0);
     number.constantFloat = value;
+    return number;
+  }
+  static Number unknown() {
+    Number number(0);
+    number.isKnown = false;
     return number;
   }
 
@@ -23,12 +29,16 @@ struct Number {
   int64_t denominator;
   /// If set, this is the value.
   std::optional<double> constantFloat;
+  /// If not, only a run can tell the value, and the rest means nothing.
+  bool isKnown = true;
 };
 
 /// An element of the elementwise `op`, given those of its operands. Nothing
-/// unless it is exactly what the op would compute.
+/// unless it is exactly what the op would compute, given what it adds to
+/// `assumed`, which may be null.
 std::optional<Number> computeElement(mlir::Operation *op,
-                                     llvm::ArrayRef<Number> operands);
+                                     llvm::ArrayRef<Number> operands,
+                                     Assumptions *assumed);
 
 /// `lhs` and `rhs`, integers of `type`, combined as in a reduction.
 std::optional<Number> combineElements(Reduction reduction, mlir::Type type,

@@ -74,8 +74,9 @@ namespace {
 /// Computes one op's elements from those of its operands.
 class Step {
 public:
-  Step(Operation *op, ArrayRef<std::vector<Number>> operands)
-      : op(op), operands(operands) {}
+  Step(Operation *op, ArrayRef<std::vector<Number>> operands,
+       Assumptions *assumed)
+      : op(op), operands(operands), assumed(assumed) {}
 
   Elements run() {
     return TypeSwitch<Operation *, Elements>(op)
@@ -135,8 +136,9 @@ private:
   Element compute(GatherOp gather, Position position) const {
     size_t axis = gather.getAxis(),
            rank = getExtents(gather.getIndices()).size();
-    std::optional<int64_t> index =
-        read(1, ArrayRef(position).slice(axis, rank)).numerator.getConstant();
+    std::optional<Size> given =
+        read(1, ArrayRef(position).slice(axis, rank)).getWhole();
+    std::optional<int64_t> index = given ? given->getConstant() : std::nullopt;
     int64_t extent = getExtents(gather.getInput())[axis];
     if (!index || *index < -extent || *index >= extent)
       return std::nullopt;
@@ -172,27 +174,36 @@ private:
     std::vector<Number> elements;
     for (size_t operand = 0; operand < operands.size(); ++operand)
       elements.push_back(read(operand, position));
-    return computeElement(op, elements);
+    // The others, such as a count of channels, may still be known.
+    return computeElement(op, elements, assumed).value_or(Number::unknown());
   }
 
   Operation *op;
   ArrayRef<std::vector<Number>> operands;
+  Assumptions *assumed;
 };
 
 class Evaluator {
 public:
-  explicit Evaluator(OpaqueReader readOpaque = nullptr)
-      : readOpaque(readOpaque) {}
+  explicit Evaluator(Assumptions *assumed = nullptr,
+                     OpaqueReader readOpaque = nullptr)
+      : assumed(assumed), readOpaque(readOpaque) {}
 
   Elements evaluate(Value tensor, int depth = 0) {
     if (auto found = known.find(tensor); found != known.end())
       return found->second;
     Elements elements = compute(tensor, depth);
     Type type = getElementTypeOrSelf(tensor);
-    if (!elements && readOpaque && type.isInteger() && !type.isInteger(1) &&
+    bool isKnown =
+        elements && llvm::all_of(*elements, std::mem_fn(&Number::isKnown));
+    if (!isKnown && readOpaque && type.isInteger() && !type.isInteger(1) &&
         hasAtMost(tensor, depth == 0 ? maxElements : maxOpaqueElements)) {
       Shape sizes = readOpaque(tensor);
-      elements.emplace(sizes.begin(), sizes.end());
+      if (!elements)
+        elements.emplace(sizes.size(), Number::unknown());
+      for (auto [element, size] : llvm::zip_equal(*elements, sizes))
+        if (!element.isKnown)
+          element = size;
     }
     // A shorter path may reach further.
     if (elements)
@@ -211,7 +222,7 @@ private:
     Type type = getElementTypeOrSelf(tensor);
     if (readOpaque &&
         (isa<FloatType>(type) || (isa<CastOp>(op) && type.isInteger(32))))
-      return Evaluator().evaluate(tensor, depth);
+      return Evaluator(assumed).evaluate(tensor, depth);
     SmallVector<std::vector<Number>> operands;
     for (Value operand : op->getOperands()) {
       Elements elements = evaluate(operand, depth + 1);
@@ -219,21 +230,21 @@ private:
         return std::nullopt;
       operands.push_back(std::move(*elements));
     }
-    return Step(op, operands).run();
+    return Step(op, operands, assumed).run();
   }
 
+  Assumptions *assumed;
   OpaqueReader readOpaque;
   DenseMap<Value, Elements> known;
 };
 
 } // namespace
 
-std::optional<Shape> evaluateSizes(Value tensor) {
-  return evaluateSizes(tensor, nullptr);
-}
-
-std::optional<Shape> evaluateSizes(Value tensor, OpaqueReader readOpaque) {
-  Elements elements = Evaluator(readOpaque).evaluate(tensor);
+std::optional<Shape> evaluateSizes(Value tensor, Assumptions *assumed,
+                                   OpaqueReader readOpaque) {
+  Assumptions needed;
+  Elements elements =
+      Evaluator(assumed ? &needed : nullptr, readOpaque).evaluate(tensor);
   if (!elements)
     return std::nullopt;
   Shape sizes;
@@ -243,6 +254,8 @@ std::optional<Shape> evaluateSizes(Value tensor, OpaqueReader readOpaque) {
       return std::nullopt;
     sizes.push_back(std::move(*size));
   }
+  if (assumed)
+    assumed->append(needed);
   return sizes;
 }
 
@@ -259,7 +272,22 @@ std::optional<SmallVector<double>> evaluateFloats(Value tensor) {
   return values;
 }
 
-Value foldSizeArithmetic(OpBuilder &builder, Value tensor) {
+static bool followsFromSizes(Value tensor, int &budget) {
+  Operation *op = tensor.getDefiningOp();
+  return isa_and_present<ShapeOpInterface>(op) && --budget >= 0 &&
+         hasAtMost(tensor, maxOpaqueElements) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return followsFromSizes(operand, budget);
+         });
+}
+
+bool followsFromSizes(Value tensor) {
+  int budget = 256;
+  return followsFromSizes(tensor, budget);
+}
+
+Value foldSizeArithmetic(OpBuilder &builder, Value tensor,
+                         Assumptions *assumed) {
   if (!hasAtMost(tensor, maxInlineElements) ||
       tensor.getDefiningOp<ConstantOp>())
     return tensor;
@@ -278,7 +306,7 @@ Value foldSizeArithmetic(OpBuilder &builder, Value tensor) {
       return tensor;
     return buildConstant(builder.getFloatAttr(element, values->front()));
   }
-  std::optional<Shape> sizes = evaluateSizes(tensor);
+  std::optional<Shape> sizes = evaluateSizes(tensor, assumed);
   if (!sizes)
     return tensor;
   if (llvm::all_of(*sizes, std::mem_fn(&Size::isConstant)))

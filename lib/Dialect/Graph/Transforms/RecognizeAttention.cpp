@@ -1,6 +1,7 @@
 // Finds attention: a matmul, any scales and masks, a softmax, perhaps a guard
 // against NaN, and a second matmul. Reshapes of the batch axes and casts to
-// wider floats may stand anywhere between them.
+// wider floats may stand anywhere between them. So may broadcasts ahead of the
+// softmax, as there are where a mask's sizes are not known to be the scores'.
 
 #include "Simplify.h"
 
@@ -68,6 +69,8 @@ static bool isScoreStep(OpOperand &use) {
            getWidth(use.get()) < getWidth(result);
   if (reshapesOnlyBatch(op))
     return true;
+  if (auto broadcast = dyn_cast<BroadcastOp>(op))
+    return broadcast.getInput().getType().getRank() != 0;
   if (use.get().getType() != result.getType())
     return false;
   bool isFirst = use.getOperandNumber() == 0;
@@ -139,6 +142,26 @@ static bool traceWeights(Value weights, Spelling &spelling) {
   return false;
 }
 
+static Value buildBroadcast(OpBuilder &builder, Location location, Value tensor,
+                            ArrayRef<Size> shape) {
+  if (ArrayRef<Size>(getShape(tensor)) == shape)
+    return tensor;
+  return buildAs<BroadcastOp>(
+      builder, location, getTensorType(shape, getElementTypeOrSelf(tensor)),
+      tensor);
+}
+
+/// Makes `mask` an elementwise operand for scores of `shape`. Sizes of 1 stay.
+static Value conform(OpBuilder &builder, Location location, Value mask,
+                     Shape shape) {
+  Shape own = getShape(mask);
+  shape.truncate(own.size());
+  for (auto [size, ownSize] : llvm::zip(shape, own))
+    if (ownSize == 1)
+      size = 1;
+  return buildBroadcast(builder, location, mask, shape);
+}
+
 namespace {
 /// Builds the operands of the attention op, all with the batch axes `batch`.
 class AttentionBuilder {
@@ -149,7 +172,7 @@ public:
         maskType(spelling.softmax.getType().getElementType()) {
     // In the batch axes of the first mask, that mask stays as small as it is.
     auto masking = llvm::find_if(spelling.steps, [](OpOperand *use) {
-      return isa<AddOp, SubOp, SelectOp>(use->getOwner());
+      return isa<AddOp, SubOp, SelectOp, BroadcastOp>(use->getOwner());
     });
     Value scores = masking == spelling.steps.end()
                        ? spelling.product.getResult()
@@ -159,17 +182,19 @@ public:
 
   Value buildInPlaceOf(MatmulOp last) {
     MatmulOp first = spelling.product;
-    Value query = toBatch(takeScales(first.getLhs()), first);
-    Value key = toBatch(swapRowsAndColumns(takeScales(first.getRhs())), first);
-    Value value = toBatch(last.getRhs(), last);
+    query = toBatch(takeScales(first.getLhs()), first);
+    key = toBatch(swapRowsAndColumns(takeScales(first.getRhs())), first);
+    valueRows = getShape(last.getRhs()).end()[-2];
     locations.insert(locations.begin(), first.getLoc());
     for (OpOperand *use : spelling.steps)
       addStep(*use);
+    Value value = toBatch(last.getRhs(), last);
     llvm::append_range(locations, llvm::reverse(spelling.lastLocations));
     locations.push_back(last.getLoc());
     Value result = build<AttentionOp>(
-        rewriter, rewriter.getFusedLoc(locations), query, key, value, mask,
-        keep, APFloat(static_cast<float>(scale)), spelling.guarded);
+        rewriter, rewriter.getFusedLoc(locations), query, key, value,
+        fitKeys(mask), fitKeys(keep), APFloat(static_cast<float>(scale)),
+        spelling.guarded);
     return buildReshape(rewriter, last.getLoc(), result, getShape(last));
   }
 
@@ -184,9 +209,9 @@ private:
     Shape full = join(getBatch(getShape(like)), getMatrix(own));
     own.insert(own.begin(), full.size() - own.size(), 1);
     Shape matrix(getMatrix(own));
-    tensor = buildAs<BroadcastOp>(
-        rewriter, location, getTensorType(full, getElementTypeOrSelf(tensor)),
-        buildReshape(rewriter, location, tensor, own));
+    tensor =
+        buildBroadcast(rewriter, location,
+                       buildReshape(rewriter, location, tensor, own), full);
     return buildReshape(rewriter, location, tensor, join(batch, matrix));
   }
 
@@ -239,6 +264,40 @@ private:
     return build<TransposeOp>(rewriter, location, matrices, permutation);
   }
 
+  /// Repeats the queries, keys and masks in place of the scores.
+  void addBroadcast(BroadcastOp op) {
+    Shape from = getShape(op.getInput()), to = getShape(op);
+    for (Value *tensor : {&query, &key, &mask, &keep}) {
+      if (!*tensor || getShape(*tensor).empty() ||
+          getBatch(from) == ArrayRef(batch))
+        continue;
+      Shape matrix(getMatrix(getShape(*tensor)));
+      *tensor = buildReshape(
+          rewriter, location,
+          buildBroadcast(rewriter, location, *tensor, join(batch, matrix)),
+          join(getBatch(from), matrix));
+    }
+    batch = Shape(getBatch(to));
+    // Keys that are as many as the values cannot grow in a valid run.
+    Size keys = getShape(key).end()[-2] == valueRows ? valueRows : to.back();
+    query = buildBroadcast(rewriter, location, query,
+                           join(batch, {to.end()[-2], getShape(query).back()}));
+    key = buildBroadcast(rewriter, location, key,
+                         join(batch, {keys, getShape(key).back()}));
+    for (Value *tensor : {&mask, &keep})
+      if (*tensor)
+        *tensor = conform(rewriter, location, *tensor, to);
+  }
+
+  /// Gives a mask one column for each key, which the reshape checks.
+  Value fitKeys(Value tensor) {
+    Shape shape = tensor ? getShape(tensor) : Shape();
+    if (shape.empty() || shape.back() == 1)
+      return tensor;
+    shape.back() = getShape(key).end()[-2];
+    return buildReshape(rewriter, location, tensor, shape);
+  }
+
   /// The scores so far are `(keep ? scale * product : 0) + mask`.
   void addStep(OpOperand &use) {
     Operation *op = use.getOwner();
@@ -247,7 +306,9 @@ private:
     auto getOperand = [&](unsigned index) {
       return toMask(op->getOperand(index), use.get());
     };
-    if (mask && isa<MulOp>(op)) {
+    if (auto broadcast = dyn_cast<BroadcastOp>(op)) {
+      addBroadcast(broadcast);
+    } else if (mask && isa<MulOp>(op)) {
       mask = build<MulOp>(rewriter, where, mask, getOperand(1));
     } else if (mask && isa<DivOp>(op)) {
       mask = build<DivOp>(rewriter, where, mask, getOperand(1));
@@ -277,7 +338,8 @@ private:
   Type maskType;
   Shape batch;
   SmallVector<Location> locations;
-  Value mask, keep;
+  Size valueRows;
+  Value query, key, mask, keep;
 };
 } // namespace
 
@@ -308,6 +370,65 @@ static LogicalResult recognizeAttention(MatmulOp last,
   return success();
 }
 
+static bool mayBeEqual(const Size &lhs, const Size &rhs) {
+  return !(lhs + 1).isAtMost(rhs) && !(rhs + 1).isAtMost(lhs);
+}
+
+/// Scores that are reshaped to as many elements as their product has cannot
+/// have grown on the way. Without their broadcasts, that reshape is seen to be
+/// one of the batch axes.
+static LogicalResult dropUndoneBroadcasts(ReshapeOp reshape,
+                                          PatternRewriter &rewriter,
+                                          ConstantQuery &constants) {
+  Value scores = reshape.getInput();
+  Size count = product(getShape(reshape));
+  if (product(getShape(scores)) == count)
+    return rewriter.notifyMatchFailure(reshape, "it checks nothing");
+  SmallVector<OpOperand *> later;
+  while (scores.hasOneUse() &&
+         isa_and_present<CastOp, SoftmaxOp>(scores.getDefiningOp())) {
+    later.push_back(&scores.getDefiningOp()->getOpOperand(0));
+    scores = later.back()->get();
+  }
+  Spelling spelling;
+  if (!traceScores(scores, spelling, constants) ||
+      product(getShape(spelling.product)) != count)
+    return rewriter.notifyMatchFailure(reshape, "not the scores of a product");
+  llvm::append_range(spelling.steps, llvm::reverse(later));
+  ArrayRef<OpOperand *> steps =
+      ArrayRef(spelling.steps).drop_until([](OpOperand *use) {
+        return isa<BroadcastOp>(use->getOwner());
+      });
+  if (steps.empty())
+    return rewriter.notifyMatchFailure(reshape, "the scores are not broadcast");
+  scores = steps.front()->get();
+  Shape shape = getShape(scores);
+  if (llvm::any_of(steps, [&](OpOperand *use) {
+        Operation *op = use->getOwner();
+        return isa<ReshapeOp>(op) ||
+               !std::ranges::equal(getShape(op->getResult(0)), shape,
+                                   mayBeEqual);
+      }))
+    return rewriter.notifyMatchFailure(reshape, "the scores change shape");
+
+  for (OpOperand *use : steps) {
+    if (isa<BroadcastOp>(use->getOwner()))
+      continue;
+    Operation *copy = use->getOwner()->clone();
+    for (OpOperand &operand : copy->getOpOperands())
+      operand.set(
+          operand.getOperandNumber() == use->getOperandNumber()
+              ? scores
+              : conform(rewriter, copy->getLoc(), operand.get(), shape));
+    (void)refreshType(copy);
+    scores = rewriter.insert(copy)->getResult(0);
+  }
+  rewriter.modifyOpInPlace(reshape,
+                           [&] { reshape.getInputMutable().assign(scores); });
+  return success();
+}
+
 void rabbet::graph::addAttentionRecognition(Rewrites &rewrites) {
+  rewrites.add(dropUndoneBroadcasts);
   rewrites.add(recognizeAttention);
 }

@@ -1,7 +1,7 @@
 // Ops that reshape, permute or repeat a whole tensor.
 
 #include "../OpTable.h"
-#include "../Symbols.h"
+#include "../SizeRules.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
@@ -38,8 +38,6 @@ static bool inferAtRunTime(Node &node, Shape &shape, ArrayRef<size_t> doubtful,
   return true;
 }
 
-/// A 0 copies the input's size if it is a constant or comes from data.
-/// Exporters that compute a size from others mean that size, even when it is 0.
 static Value importReshape(Node &node, Emitter &emit) {
   Shape from = getShape(node.input(0));
   bool allowZero = node.getFlag("allowzero");
@@ -62,6 +60,8 @@ static Value importReshape(Node &node, Emitter &emit) {
       inferred = axis;
     } else if (size.isAtMost(-1)) {
       return refuse("only one size may be negative, and only -1");
+    } else if (!allowZero && !resolveZero(node, from, axis, size)) {
+      return {};
     }
   }
   Size count = product(from);
@@ -74,8 +74,6 @@ static Value importReshape(Node &node, Emitter &emit) {
       continue;
     bool isFromData = node.hasReadData() && node.getSymbols().isFromData(size);
     bool mayBeInferred = !inferred && !Size(0).isAtMost(size);
-    if (isFromData && !allowZero && axis < from.size())
-      size = size + from[axis] * (1 - isLess(size, 0) - isLess(0, size));
     if (mayBeInferred)
       doubtful.push_back(axis);
     else if (isFromData)

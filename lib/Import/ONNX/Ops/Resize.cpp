@@ -1,11 +1,10 @@
 // Resizing, an axis at a time: gathers at positions that are computed as the
 // specification writes them, in float32. For fixed sizes they are constants.
 
+#include "../Symbols.h"
 #include "Formulas.h"
 #include "Taps.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
-
-#include <cmath>
 
 using namespace mlir;
 using namespace rabbet::graph;
@@ -65,21 +64,15 @@ static Value getElement(Emitter &emit, Value list, int64_t index) {
   return emit.cast(emit.reshape(element, {}), emit.getBuilder().getF32Type());
 }
 
-/// `floor(size * scale)`. A symbolic size is multiplied by the simplest
-/// fraction that rounds to `scale`, so that 0.7 of 10 is 7 there too.
-static Size scaleSize(const Size &size, float scale) {
-  if (size.isConstant())
-    return static_cast<int64_t>(
-        std::min(static_cast<float>(size.getOffset()) * scale, 0x1p62F));
-  constexpr int64_t finest = int64_t{1} << 24;
-  int64_t denominator = 1;
-  auto getNumerator = [&] {
-    return std::round(static_cast<double>(scale) * double(denominator));
-  };
-  while (denominator < finest &&
-         static_cast<float>(getNumerator() / double(denominator)) != scale)
-    ++denominator;
-  return (size * static_cast<int64_t>(getNumerator())).floorDiv(denominator);
+/// `floor(size * scale)`, rounded as in float32.
+static Size scaleSize(Node &node, Emitter &emit, const Size &size,
+                      Value scale) {
+  Value scaled = emit.mul(toFloat(emit, size), scale);
+  if (!scaled)
+    return 0;
+  std::optional<Shape> known =
+      node.getSymbols().evaluate(node.getLoc(), emit.unary<FloorOp>(scaled));
+  return known ? known->front() : readCount(node, emit, scaled);
 }
 
 static bool checkCount(Emitter &emit, StringRef what, const Size &count,
@@ -100,9 +93,8 @@ static bool applyScales(Node &node, Emitter &emit, ArrayRef<Value> scales,
       emit.error() << "a scale must be positive and finite, not " << *known;
       return false;
     }
-    axis.to = known ? scaleSize(axis.from, static_cast<float>(*known))
-                    : readCount(node, emit,
-                                emit.mul(toFloat(emit, axis.from), scale));
+    if (known != 1)
+      axis.to = scaleSize(node, emit, axis.from, scale);
   }
   return true;
 }
@@ -199,11 +191,14 @@ static Value getCoordinates(Emitter &emit, const ResizedAxis &axis,
 
 static Value roundCoordinates(Emitter &emit, Value x, const ResizedAxis &axis,
                               StringRef rounding) {
-  if (rounding == "round_prefer_floor")
-    return emit.unary<CeilOp>(emit.sub(x, 0.5));
-  if (rounding == "round_prefer_ceil")
-    return emit.unary<FloorOp>(emit.add(x, 0.5));
   Value up = emit.unary<CeilOp>(x), down = emit.unary<FloorOp>(x);
+  // A scale such as 1.3 is itself rounded, which must not decide a tie.
+  constexpr double slack = 1e-6;
+  if (rounding.starts_with("round_prefer"))
+    return emit.select(
+        emit.compare(Comparison::Greater, emit.sub(emit.sub(x, down), 0.5),
+                     rounding == "round_prefer_floor" ? slack : -slack),
+        up, down);
   if (rounding.empty())
     return emit.select(emit.compare(Comparison::Less, axis.scale, 1), up, down);
   return rounding == "ceil" ? up : down;

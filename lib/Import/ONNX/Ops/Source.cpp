@@ -111,8 +111,8 @@ static std::optional<Size> countRange(Node &node, Emitter &emit) {
   if (std::optional<Size> count = countFloatRange(node))
     return count;
   if (isa<FloatType>(getElementType(node.input(0))) &&
-      !llvm::all_of(node.getInputs(), [](Value input) {
-        return evaluateSizes(input).has_value();
+      !llvm::all_of(node.getInputs(), [&](Value input) {
+        return node.getSymbols().evaluate(node.getLoc(), input).has_value();
       }))
     return measureFloatRange(node, emit);
   std::optional<Shape> start = node.getSizesInput(0);
