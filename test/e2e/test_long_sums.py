@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from dnnl_support import DNNL, needs_dnnl
 from opencl_support import OPENCL, use_driver
 from support import assert_close, compile_model, f32, make_model, rand
 
@@ -12,14 +13,15 @@ TOLERANCE = 1e-5
 
 TARGETS = {
     "llvm": [],
+    "dnnl": DNNL,
     "opencl": OPENCL,
     "opencl-gpu": ["--target", "opencl -device=generic, llvm"],
 }
 
 
-@pytest.fixture(params=TARGETS)
+@pytest.fixture(params=["llvm", pytest.param("dnnl", marks=needs_dnnl), "opencl", "opencl-gpu"])
 def target(request, monkeypatch):
-    if request.param != "llvm":
+    if request.param.startswith("opencl"):
         use_driver("pocl", monkeypatch)
     return TARGETS[request.param]
 
@@ -40,6 +42,14 @@ def test_matmul(target):
     for rows, depth in [(1, LONG), (9, LONG), (9, 1025), (9, 1)]:
         a, b = positive(rows, depth), positive(depth, 3)
         assert_close(artifact.run({"a": a, "b": b}), [f32(wide(a) @ wide(b))], TOLERANCE)
+
+
+def test_matmuls_that_broadcast(target):
+    inputs = {"a": positive(2, 1, 3, LONG // 16), "b": positive(1, 3, LONG // 16, 2)}
+    weights = {"w": positive(LONG // 16, 5)}
+    model = make_model("y = MatMul(a, b)  z = MatMul(a, w)", inputs, weights, outputs="yz")
+    expected = [f32(wide(inputs["a"]) @ rhs) for rhs in (inputs["b"], weights["w"])]
+    assert_close(compile_model(model, *target).run(inputs), expected, TOLERANCE)
 
 
 def test_convolutions_and_pools(target):
@@ -68,3 +78,10 @@ def test_attention(target):
         weights = np.exp(wide(inputs["q"]) @ wide(inputs["k"]).T)
         expected = weights @ wide(inputs["v"]) / weights.sum(1, keepdims=True)
         assert_close(artifact.run(inputs), [f32(expected)], TOLERANCE)
+
+
+def test_norm(target):
+    x, gain = rand(2, LONG, low=0.1, high=0.2), rand(LONG)
+    model = make_model("y = LayerNormalization<epsilon=0.0>(x, gain)", {"x": x}, {"gain": gain})
+    expected = (x - wide(x).mean(1, keepdims=True)) / wide(x).std(1, keepdims=True) * gain
+    assert_close(compile_model(model, *target).run({"x": x}), [f32(expected)], TOLERANCE)

@@ -30,6 +30,10 @@ using SizeCode = std::vector<SizeWord>;
 /// An index into `Program::shapes`.
 using TensorId = int64_t;
 
+/// The most terms that oneDNN may add up for one result of a convolution or a
+/// matmul. It can do so serially, in float32, and longer sums would drift.
+inline constexpr int64_t longestProduct = 16384;
+
 /// An elementwise op on a step's result.
 struct PostOp {
   enum class Kind {

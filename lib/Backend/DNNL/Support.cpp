@@ -157,6 +157,12 @@ static Error checkWindow(Op op, ArrayRef<Size> window,
 
 static Error checkConv(ConvOp op) {
   Shape kernel = op.getLogicalKernelShape();
+  int64_t terms = 1;
+  for (const Size &size : llvm::drop_begin(kernel))
+    terms *= size.getOffset();
+  if (terms > longestProduct)
+    return makeError("its sums of over " + Twine(longestProduct) +
+                     " products drift");
   return checkWindow(
       op, ArrayRef(kernel).drop_front(2),
       {op.parseInputLayout(), op.parseKernelLayout(), op.parseResultLayout()});

@@ -15,6 +15,7 @@ endif()
 # It names no OpenMP library, so that it uses the one that oneDNN brings.
 add_library(rabbet-module-dnnl MODULE
   ExactLoops.cpp
+  LongProduct.cpp
   Module.cpp
   Plan.cpp
   PlanBuilder.cpp

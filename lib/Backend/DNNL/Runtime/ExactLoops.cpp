@@ -66,6 +66,22 @@ Loop getSoftmaxLoop(bool guarded, const Dims &dims) {
   };
 }
 
+Loop getNormLoop(float epsilon, const Dims &dims) {
+  int64_t count = countElements(dims), width = dims.back();
+  return [=](const float *input, float *result) {
+    for (int64_t row = 0; row < count; row += width) {
+      double mean =
+          std::accumulate(input + row, input + row + width, 0.0) / width;
+      double squares = 0;
+      for (int64_t index = row; index < row + width; ++index)
+        squares += (input[index] - mean) * (input[index] - mean);
+      double scale = 1 / std::sqrt(squares / width + epsilon);
+      for (int64_t index = row; index < row + width; ++index)
+        result[index] = (input[index] - mean) * scale;
+    }
+  };
+}
+
 Loop getPoolLoop(Step::Kind kind, const Dims &inputDims, size_t axis,
                  int64_t resultSize, int64_t window, int64_t stride,
                  int64_t low) {

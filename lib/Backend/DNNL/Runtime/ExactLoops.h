@@ -18,6 +18,7 @@ int64_t countElements(const Dims &dims);
 Loop getFillLoop(float value, const Dims &dims);
 Loop getActivationLoop(const PostOp &activation, const Dims &dims);
 Loop getSoftmaxLoop(bool guarded, const Dims &dims);
+Loop getNormLoop(float epsilon, const Dims &dims);
 
 /// Pools along one axis.
 Loop getPoolLoop(Step::Kind kind, const Dims &inputDims, size_t axis,

@@ -66,6 +66,9 @@ bool Plan::run(rabbet_context &context, const rabbet_call &call, char *arena,
       start = Clock::now();
     if (action.loop) {
       action.loop(addressOf(DNNL_ARG_SRC), addressOf(DNNL_ARG_DST));
+    } else if (action.product) {
+      action.product(addressOf(DNNL_ARG_SRC), addressOf(DNNL_ARG_WEIGHTS),
+                     addressOf(DNNL_ARG_DST));
     } else {
       action.primitive.execute(stream, action.arguments);
       stream.wait();

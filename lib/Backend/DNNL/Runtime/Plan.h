@@ -31,8 +31,10 @@ struct Action {
   /// The buffer of each argument.
   std::unordered_map<int, size_t> buffers = {};
 
-  /// Stands in for the primitive.
+  /// Either stands in for the primitive.
   Loop loop = {};
+  std::function<void(const float *lhs, const float *rhs, float *result)>
+      product = {};
 
   bool mayLoseNaN = false;
 };

@@ -93,6 +93,9 @@ private:
   Value addSoftmax();
   Value addNorm(PostOps &postOps);
 
+  // In LongProduct.cpp.
+  Value addLongProduct();
+
   // Post-ops, in PostOps.cpp.
   bool isPerChannel(TensorId operand, size_t channelAxis) const;
   void takePerChannel(PostOps &postOps, PostOp::Kind kind, size_t channelAxis,

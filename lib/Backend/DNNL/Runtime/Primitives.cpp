@@ -12,6 +12,9 @@ namespace rabbet::onednn {
 
 static constexpr auto inference = dnnl::prop_kind::forward_inference;
 
+/// In a softmax or a norm, each lane adds its part of a row up serially.
+static constexpr int64_t longestRow = 4 * longestProduct;
+
 PlanBuilder::Value PlanBuilder::addConv(PostOps &postOps) {
   Value input = values[step->inputs[0]], kernel = values[step->inputs[1]];
   if (step->groups > 1) {
@@ -147,7 +150,7 @@ PlanBuilder::Value PlanBuilder::addSoftmax() {
       engine, inference, algorithm::softmax_accurate, input.desc, input.desc, 1,
       getAttributes());
   bool guarded = step->kind == Step::Kind::GuardedSoftmax;
-  if (exact || !noticesLostNaNs(softmax))
+  if (exact || dims.back() > longestRow || !noticesLostNaNs(softmax))
     return addLoop("softmax", getSoftmaxLoop(guarded, dims), input, dims);
   return reshape(addPrimitive("softmax", softmax, {{DNNL_ARG_SRC, input}},
                               /*mayLoseNaN=*/true),
@@ -158,6 +161,8 @@ PlanBuilder::Value PlanBuilder::addNorm(PostOps &postOps) {
   Dims dims = getDims(step->result);
   Value input = reshape(values[step->inputs[0]],
                         {countElements(dims) / dims.back(), dims.back()});
+  if (dims.back() > longestRow)
+    return addLoop("norm", getNormLoop(step->epsilon, dims), input, dims);
   Arguments arguments = {{DNNL_ARG_SRC, input}};
   takePerChannel(postOps, PostOp::Kind::Mul, dims.size() - 1, arguments,
                  DNNL_ARG_SCALE);
@@ -205,6 +210,8 @@ PlanBuilder::Value PlanBuilder::addStep(PostOps &postOps) {
   case Step::Kind::Conv:
     return addConv(postOps);
   case Step::Kind::Matmul:
+    if (input.getDims().back() > longestProduct)
+      return addLongProduct();
     return values[step->inputs[1]].getDims().size() == 2
                ? addInnerProduct(postOps)
                : addBatchedMatmul(postOps);
