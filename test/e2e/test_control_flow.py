@@ -80,10 +80,12 @@ def test_a_known_condition_leaves_one_branch(rows):
     assert_close(compile_model(model).run({"x": x}), [np.maximum(x[0] if rows == 1 else x, 0)])
 
 
-def test_branches_of_different_ranks_need_a_known_condition():
-    model = make_model(SQUEEZE_IF_ONE, {"x": rand(1, 4)}, NUMBERS, shapes={"x": ["n", 4]})
-    message = compile_error(model)
-    assert all(part in message for part in ["If_u", "rank", "--input-shapes"])
+def test_branches_of_different_ranks_give_an_output_the_usual_one():
+    artifact = check_runs(SQUEEZE_IF_ONE, [{"x": rand(3, 4)}], shapes={"x": ["n", 4]})
+    message = artifact.run_error({"x": rand(1, 4)})
+    assert all(
+        part in message for part in ["If_u", "rank of output 'y'", "--input-shapes", "n = 1"]
+    )
 
 
 def test_trip_counts_and_early_exits():

@@ -22,6 +22,8 @@ from support import (
 )
 from test_calibration import calibrate
 from test_control_flow import NUMBERS, YES, branches, loop
+from test_growing_sequences import uneven
+from test_ranks import voice_detector
 
 
 def refining():
@@ -82,6 +84,18 @@ def test_a_library_gets_sizes_from_data():
 def test_a_device_runs_the_bodies(driver):
     _, nodes = check_refining(*OPENCL)
     assert {node["target"] for node in nodes} == {"opencl"}
+
+
+@on_drivers(DRIVERS[0])
+@pytest.mark.parametrize(
+    "flags", [pytest.param(DNNL, marks=needs_dnnl), OPENCL], ids=["dnnl", "opencl"]
+)
+@pytest.mark.parametrize("build", [uneven, voice_detector])
+def test_sequences_and_open_ranks_on_other_targets(driver, build, flags):
+    model, samples = build()
+    artifact = compile_model(model, *flags)
+    for inputs in samples:
+        assert_close(artifact.run(inputs), reference(model, inputs))
 
 
 @needs_dnnl

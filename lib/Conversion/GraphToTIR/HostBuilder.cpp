@@ -218,8 +218,13 @@ bool HostBuilder::hasKnownSizes(Value tensor) const {
 
 /// Libraries too get only sizes that have been checked.
 void HostBuilder::checkOps(Block &block) {
+  // These are in the model's order, so the first to fail names the cause.
+  for (graph::RequireOp required : block.getOps<graph::RequireOp>())
+    graph::forEachCondition(required,
+                            std::bind_front(&HostBuilder::check, this));
   for (Operation &op : block) {
-    graph::forEachCondition(&op, std::bind_front(&HostBuilder::check, this));
+    if (!isa<graph::RequireOp>(op))
+      graph::forEachCondition(&op, std::bind_front(&HostBuilder::check, this));
     if (auto group = dyn_cast<graph::GroupOp>(op))
       checkOps(*group.getBody());
     auto call = dyn_cast<func::CallOp>(op);

@@ -1,8 +1,14 @@
 add_subdirectory(Schema)
 
 rabbet_compiler_sources(
+  Agenda.cpp
+  Appends.cpp
+  Attempts.cpp
+  Branches.cpp
   ControlFlow.cpp
   Emitter.cpp
+  ExpansionSize.cpp
+  Fork.cpp
   Functions.cpp
   GraphImporter.cpp
   Import.cpp
@@ -35,6 +41,7 @@ rabbet_compiler_sources(
   Ops/Ngrams.cpp
   Ops/Normalization.cpp
   Ops/Operands.cpp
+  Ops/PackedSequence.cpp
   Ops/PackedWeights.cpp
   Ops/Positional.cpp
   Ops/Quantization.cpp
@@ -46,6 +53,7 @@ rabbet_compiler_sources(
   Ops/Reshape.cpp
   Ops/Resize.cpp
   Ops/Sampling.cpp
+  Ops/Scan.cpp
   Ops/Scatter.cpp
   Ops/Selection.cpp
   Ops/Sequence.cpp
@@ -55,6 +63,10 @@ rabbet_compiler_sources(
   Ops/Taps.cpp
   Ops/TransposedConvolution.cpp
   Ops/Window.cpp
+  Opsets.cpp
+  Passage.cpp
+  Question.cpp
+  Sequence.cpp
   Signature.cpp
   SizeRules.cpp
   Symbols.cpp

@@ -1,5 +1,6 @@
 #include "ControlFlow.h"
 
+#include "Appends.h"
 #include "Symbols.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
@@ -14,16 +15,16 @@ static bool areBuilt(const std::optional<Tensors> &tensors) {
   return tensors && !llvm::is_contained(*tensors, Value());
 }
 
-static std::string describe(Value tensor) {
+std::string describe(Value tensor) {
   return getTypeName(getElementType(tensor)) + " " + toString(getShape(tensor));
 }
 
-static bool haveSameKind(Value lhs, Value rhs) {
+bool haveSameKind(Value lhs, Value rhs) {
   return getElementType(lhs) == getElementType(rhs) &&
          getRank(lhs) == getRank(rhs);
 }
 
-static Value toFlag(Emitter &emit, Value condition) {
+Value toFlag(Emitter &emit, Value condition) {
   if (!condition)
     return {};
   Size count = product(getShape(condition));
@@ -34,69 +35,18 @@ static Value toFlag(Emitter &emit, Value condition) {
   return emit.reshape(condition, {});
 }
 
-static std::optional<bool> getKnownFlag(Value flag) {
+std::optional<bool> getKnownFlag(Value flag) {
   std::optional<Shape> value = evaluateSizes(flag);
   if (!value || !value->front().isConstant())
     return std::nullopt;
   return value->front() != 0;
 }
 
-namespace {
-/// Gives a new symbol for each key, so that sizes which are equal stay so.
-class SymbolsByKey {
-public:
-  explicit SymbolsByKey(Node &node) : node(node) {}
-
-  Size get(const std::string &key) {
-    auto [entry, isNew] = symbols.try_emplace(key);
-    if (isNew)
-      entry->second = node.getSymbols().invent(node.getLoc(), "size");
-    return entry->second;
-  }
-
-private:
-  Node &node;
-  llvm::StringMap<Size> symbols;
-};
-} // namespace
-
-std::optional<Tensors> buildIf(Node &node, Emitter &emit, Value condition,
-                               Branch then, Branch otherwise) {
-  condition = toFlag(emit, condition);
-  if (!condition)
-    return std::nullopt;
-  if (std::optional<bool> known = getKnownFlag(condition))
-    return *known ? then() : otherwise();
-
-  OpBuilder &builder = emit.getBuilder();
-  OperationState state(node.getLoc(), IfOp::getOperationName());
-  state.addOperands(condition);
-  SmallVector<Tensors, 2> yielded;
-  for (Branch branch : {then, otherwise}) {
-    Symbols::Nesting nesting(node.getSymbols(), *state.addRegion());
-    std::optional<Tensors> tensors = branch();
-    if (!areBuilt(tensors))
-      return std::nullopt;
-    YieldOp::create(builder, node.getLoc(), *tensors);
-    yielded.push_back(*tensors);
-  }
-
-  SymbolsByKey symbols(node);
-  for (auto [first, second] : llvm::zip_equal(yielded[0], yielded[1])) {
-    if (!haveSameKind(first, second)) {
-      emit.error() << "its branches must agree in type and rank, but give "
-                   << describe(first) << " and " << describe(second)
-                   << "; if the condition never changes, pin what it follows "
-                      "from with --input-shapes or --constant-inputs";
-      return std::nullopt;
-    }
-    Shape shape = getShape(first);
-    for (auto [size, other] : llvm::zip(shape, getShape(second)))
-      if (size != other)
-        size = symbols.get(toString({size, other}));
-    state.addTypes(getTensorType(shape, getElementType(first)));
-  }
-  return Tensors(builder.create(state)->getResults());
+Size SymbolsByKey::get(const std::string &key) {
+  auto [entry, isNew] = known.try_emplace(key);
+  if (isNew)
+    entry->second = symbols.invent(node, "size");
+  return entry->second;
 }
 
 /// The sizes of all `tensors`, in one list.
@@ -162,7 +112,7 @@ private:
   std::optional<LoopStep> buildBody(Region &region, const Size &trip,
                                     LoopBody body) {
     Symbols::Nesting nesting(symbols, region);
-    SymbolsByKey changing(node);
+    SymbolsByKey changing(symbols, node.getLoc());
     size_t index = 0;
     for (Value tensor : loop.initial) {
       Shape shape = getShape(tensor);
@@ -212,6 +162,36 @@ private:
     return unchanged;
   }
 
+  /// Turns each carried tensor that the body only appends to into one more
+  /// slice. Gives their indices, in the order of those slices.
+  SmallVector<size_t> stackAppends(Block &block, LoopStep &step,
+                                   Tensors &initial, const Size &trip,
+                                   size_t firstInner) {
+    SmallVector<size_t> indices;
+    for (size_t index = initial.size(); index-- > 0;) {
+      Value rows = takeAppendedRows(block, step, index, symbols, firstInner);
+      if (!rows)
+        continue;
+      Size symbol = getShape(block.getArgument(index)).front();
+      Size length =
+          getShape(initial[index]).front() + trip * getShape(rows).front();
+      indices.push_back(index);
+      step.slices.push_back(rows);
+      block.eraseArgument(index);
+      step.next.erase(step.next.begin() + index);
+      initial.erase(initial.begin() + index);
+      // The body may still need the length so far.
+      if (llvm::is_contained(getAllSizes(block.getArguments()), symbol))
+        continue;
+      OpBuilder start(node.getLoc().getContext());
+      start.setInsertionPointToStart(&block);
+      BindOp::create(start, node.getLoc(),
+                     Emitter(start, node.getLoc()).sizes(length, {}),
+                     Shape{symbol});
+    }
+    return indices;
+  }
+
   std::optional<Tensors> finish(Region &region, LoopStep step, const Size &trip,
                                 size_t firstInner) {
     Value first = toFlag(emit, loop.condition);
@@ -236,8 +216,12 @@ private:
 
     Tensors initial = loop.initial;
     Tensors results = dropUnchanged(region.front(), step, initial);
+    Tensors changing = initial;
+    size_t ownSlices = step.slices.size();
+    SmallVector<size_t> appended =
+        stackAppends(region.front(), step, initial, trip, firstInner);
     SmallVector<Type> types(region.getArgumentTypes());
-    SymbolsByKey outer(node);
+    SymbolsByKey outer(symbols, node.getLoc());
     for (Value slice : step.slices) {
       Shape shape{first ? trip : Size::max(loop.limit.value_or(0), 0)};
       for (const Size &size : getShape(slice))
@@ -262,11 +246,18 @@ private:
         first, initial);
     op.getRegion().takeBody(region);
 
-    results.resize(results.size() + step.slices.size());
+    Tensors given(op.getResults().drop_back(appended.size()));
+    Tensors stacks(op.getResults().take_back(appended.size()));
+    for (size_t index : llvm::reverse(appended))
+      given.insert(given.begin() + index,
+                   appendStack(emit, changing[index], stacks.pop_back_val()));
+    if (!areBuilt(given))
+      return std::nullopt;
+    results.resize(results.size() + ownSlices);
     unsigned next = 0;
     for (Value &result : results)
       if (!result)
-        result = op.getResult(next++);
+        result = given[next++];
     return results;
   }
 

@@ -12,7 +12,31 @@ namespace rabbet::onnx {
 using Tensors = llvm::SmallVector<mlir::Value>;
 using Branch = llvm::function_ref<std::optional<Tensors>()>;
 
+/// "float32 [2, 3]"
+std::string describe(mlir::Value tensor);
+/// Whether they agree in element type and rank.
+bool haveSameKind(mlir::Value lhs, mlir::Value rhs);
+
+/// A condition, which must have one element, as a scalar.
+mlir::Value toFlag(Emitter &emit, mlir::Value condition);
+std::optional<bool> getKnownFlag(mlir::Value flag);
+
+/// Gives a new symbol for each key, so that sizes which are equal stay so.
+class SymbolsByKey {
+public:
+  SymbolsByKey(Symbols &symbols, mlir::Location node)
+      : symbols(symbols), node(node) {}
+
+  graph::Size get(const std::string &key);
+
+private:
+  Symbols &symbols;
+  mlir::Location node;
+  llvm::StringMap<graph::Size> known;
+};
+
 /// `condition` has one element. If that is known, only its branch is built.
+/// Both must give tensors of the same kinds.
 std::optional<Tensors> buildIf(Node &node, Emitter &emit, mlir::Value condition,
                                Branch then, Branch otherwise);
 

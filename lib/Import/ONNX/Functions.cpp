@@ -1,7 +1,8 @@
 #include "Functions.h"
 
-#include "GraphImporter.h"
+#include "ExpansionSize.h"
 #include "OpTable.h"
+#include "Opsets.h"
 #include "rabbet/Import/ONNX/ModelScan.h"
 
 using namespace mlir;
@@ -109,6 +110,13 @@ private:
     return {isDefaultDomain(domain) ? "" : domain, name, overload};
   }
 
+  const proto::FunctionProto *findCallee(const proto::NodeProto &node) const {
+    return functions.lookup(
+        getKey(node.domain(), node.op_type(), node.overload()));
+  }
+
+  bool isStandardOp(const proto::FunctionProto &function) const;
+  LogicalResult refuseSize() const;
   LogicalResult expand(proto::GraphProto &graph);
   LogicalResult expand(Nodes &nodes, Nodes &expanded);
   LogicalResult expandCall(const proto::NodeProto &call,
@@ -229,15 +237,30 @@ std::optional<Nodes> Instance::build(size_t &bytes) {
 /// function's version of the default one, if that is not the model's.
 std::optional<int64_t>
 Expander::importOpsets(const proto::FunctionProto &function) {
-  std::optional<int64_t> own;
-  for (const proto::OperatorSetIdProto &opset : function.opset_import()) {
-    std::optional<int64_t> known = findOpset(model, opset.domain());
-    if (!known)
-      *model.add_opset_import() = opset;
-    else if (isDefaultDomain(opset.domain()) && known != opset.version())
-      own = opset.version();
+  for (proto::OperatorSetIdProto opset : function.opset_import()) {
+    if (findOpset(model.opset_import(), opset.domain()))
+      continue;
+    opset.set_version(
+        findOpset(function.opset_import(), opset.domain()).value_or(0));
+    *model.add_opset_import() = opset;
   }
-  return own;
+  std::optional<int64_t> own = findOpset(function.opset_import(), "");
+  return own == findOpset(model.opset_import(), "") ? std::nullopt : own;
+}
+
+/// As in ONNX Runtime and ONNX's reference, an op of the model's opset goes
+/// before a function of its name.
+bool Expander::isStandardOp(const proto::FunctionProto &function) const {
+  return isDefaultDomain(function.domain()) &&
+         findOpImporter(function.name()) &&
+         getFirstOpset(function.name()) <=
+             findOpset(model.opset_import(), "").value_or(newestOpset);
+}
+
+LogicalResult Expander::refuseSize() const {
+  return emitError(location)
+         << "the model's functions expand to more than " << maxNodes
+         << " nodes or " << (maxCopiedBytes >> 20) << " MiB";
 }
 
 LogicalResult Expander::expandCall(const proto::NodeProto &call,
@@ -265,9 +288,7 @@ LogicalResult Expander::expandCall(const proto::NodeProto &call,
   std::optional<Nodes> body =
       Instance(function, call, opset, names).build(bytesLeft);
   if (!body || copiedNodes > maxNodes)
-    return emitError(location)
-           << "the model's functions expand to more than " << maxNodes
-           << " nodes or " << (maxCopiedBytes >> 20) << " MiB";
+    return refuseSize();
   callers.push_back(&function);
   LogicalResult result = expand(*body, expanded);
   callers.pop_back();
@@ -285,8 +306,7 @@ LogicalResult Expander::expand(Nodes &nodes, Nodes &expanded) {
     });
     if (failed(result))
       return failure();
-    const proto::FunctionProto *function = functions.lookup(
-        getKey(node.domain(), node.op_type(), node.overload()));
+    const proto::FunctionProto *function = findCallee(node);
     if (!function)
       expanded.Add()->Swap(&node);
     else if (failed(expandCall(node, *function, expanded)))
@@ -306,11 +326,19 @@ LogicalResult Expander::expand(proto::GraphProto &graph) {
 
 LogicalResult Expander::run() {
   for (const proto::FunctionProto &function : model.functions()) {
+    if (isStandardOp(function))
+      continue;
     Key key = getKey(function.domain(), function.name(), function.overload());
     if (!functions.try_emplace(key, &function).second)
       return emitError(location) << "the model defines the function '"
                                  << function.name() << "' twice";
   }
+  ExpansionSize size =
+      measureExpansion(model.graph(), [&](const proto::NodeProto &node) {
+        return findCallee(node);
+      });
+  if (size.nodes > maxNodes || size.bytes > maxCopiedBytes)
+    return refuseSize();
   names.reserve(*model.mutable_graph());
   return expand(*model.mutable_graph());
 }

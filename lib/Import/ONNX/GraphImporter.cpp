@@ -1,6 +1,8 @@
 #include "GraphImporter.h"
 
+#include "Fork.h"
 #include "OpTable.h"
+#include "Opsets.h"
 #include "SizeRules.h"
 #include "rabbet/Support/Cancellation.h"
 #include "llvm/ADT/StringExtras.h"
@@ -9,19 +11,6 @@ using namespace mlir;
 using namespace rabbet::graph;
 
 namespace rabbet::onnx {
-
-bool isDefaultDomain(StringRef domain) {
-  return domain.empty() || domain == "ai.onnx";
-}
-
-std::optional<int64_t> findOpset(const proto::ModelProto &model,
-                                 StringRef domain) {
-  for (const proto::OperatorSetIdProto &opset : model.opset_import())
-    if (opset.domain() == domain ||
-        (isDefaultDomain(domain) && isDefaultDomain(opset.domain())))
-      return opset.version();
-  return std::nullopt;
-}
 
 /// An op of another domain has that in front of its name.
 static std::string getQualifiedOp(const proto::NodeProto &node) {
@@ -37,7 +26,8 @@ LogicalResult checkSupport(const proto::ModelProto &model,
     std::string op = getQualifiedOp(*node);
     if (findOpImporter(op))
       continue;
-    if (std::optional<int64_t> opset = findOpset(model, node->domain()))
+    if (std::optional<int64_t> opset =
+            findOpset(model.opset_import(), node->domain()))
       op += " (opset " + std::to_string(*opset) + ")";
     unsupported[op].push_back(getName(*node));
   }
@@ -59,11 +49,21 @@ LogicalResult checkSupport(const proto::ModelProto &model,
 ModelImporter::ModelImporter(const proto::ModelProto &model, int64_t opset,
                              const TensorReader &tensors, OpBuilder &builder)
     : model(model), opset(opset), builder(builder),
-      symbols(builder, hasLayers(model.graph())), tensors(tensors),
-      errorFilter(builder.getContext(), [this](Diagnostic &diagnostic) {
-        bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
-        return success(isError && std::exchange(hasFailed, true));
-      }) {}
+      symbols(builder, hasLayers(model.graph())),
+      attempts(builder.getContext()), tensors(tensors) {}
+
+void ModelImporter::ask(const Question &question) {
+  if (attempts.isStopped() || failed(attempts.countRetry(question.location)))
+    return;
+  openQuestion = question;
+  attempts.suspend();
+}
+
+std::optional<Question> ModelImporter::takeQuestion() {
+  if (openQuestion)
+    attempts.resume();
+  return std::exchange(openQuestion, std::nullopt);
+}
 
 ElementsAttr ModelImporter::read(proto::TensorProto &tensor,
                                  EmitError emitError,
@@ -73,6 +73,8 @@ ElementsAttr ModelImporter::read(proto::TensorProto &tensor,
     entry->second =
         narrow ? takeNarrow(builder, tensors, tensor, *narrow, emitError)
                : tensors.take(tensor, emitError);
+  if (!entry->second)
+    attempts.giveUp();
   return entry->second;
 }
 
@@ -81,6 +83,23 @@ GraphImporter::GraphImporter(ModelImporter &shared, proto::GraphProto &graph,
     : shared(shared), graph(graph), outer(outer) {
   for (proto::TensorProto &initializer : *graph.mutable_initializer())
     initializers[initializer.name()] = &initializer;
+}
+
+GraphImporter::GraphImporter(const GraphImporter &outer, const Answer &answer)
+    : shared(outer.shared), graph(outer.graph), outer(&outer), answers{answer} {
+}
+
+void GraphImporter::adopt(GraphImporter &form) {
+  for (const auto &[name, value] : form.values)
+    define(name, value);
+  llvm::append_range(answers, form.answers);
+}
+
+SmallVector<const Answer *> GraphImporter::getAnswers() const {
+  SmallVector<const Answer *> all;
+  for (const GraphImporter *scope = this; scope; scope = scope->outer)
+    llvm::append_range(all, llvm::make_pointer_range(scope->answers));
+  return all;
 }
 
 NamedValue GraphImporter::lookUp(StringRef name) {
@@ -122,7 +141,7 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
   SmallVector<NamedValue> inputs;
   for (const std::string &name : source.input()) {
     inputs.push_back(name.empty() ? NamedValue() : lookUp(name));
-    if (shared.sawError())
+    if (shared.attempts.isStopped())
       return failure();
   }
 
@@ -135,7 +154,8 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
         narrow && !takesNarrowTypes(opType))
       return emit.error() << node.quoteInput(index) << " is " << narrow->name
                           << ", which only quantisation ops can read";
-  if (failed(findOpImporter(opType)->run(node, emit)) || shared.sawError())
+  if (failed(findOpImporter(opType)->run(node, emit)) ||
+      shared.attempts.isStopped())
     return failure();
 
   for (auto [index, name] : llvm::enumerate(source.output())) {
@@ -151,38 +171,55 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
       output.tensor = shared.symbols.fold(location, output.tensor);
     values[name] = std::move(output);
   }
-  return failure(shared.sawError());
+  return failure(shared.attempts.isStopped());
 }
 
-std::optional<SmallVector<Value>>
-GraphImporter::importNodes(const NodeOrder &order) {
-  for (proto::NodeProto *node : order.nodes)
-    if (failed(checkNotCancelled(shared.builder.getUnknownLoc())) ||
-        failed(importNode(*node, order.neededNames)))
+LogicalResult GraphImporter::advance(Agenda &agenda, size_t &position) {
+  if (failed(checkNotCancelled(shared.builder.getUnknownLoc()))) {
+    shared.attempts.giveUp();
+    return failure();
+  }
+  size_t firstInner = shared.symbols.count();
+  if (succeeded(importNode(agenda.getNode(position), agenda.neededNames))) {
+    ++position;
+    return success();
+  }
+  std::optional<Question> question = shared.takeQuestion();
+  if (!question)
+    return failure();
+  // The forms of a fork must keep to one order.
+  bool isForm = outer && &outer->graph == &graph;
+  if (!isForm && agenda.postpone(position))
+    return success();
+  question->receive(shared.builder, shared.symbols, firstInner);
+  return importForms(*this, agenda, position, *question);
+}
+
+std::optional<NamedValues> GraphImporter::importNodes(const NodeOrder &order) {
+  Agenda agenda(graph, order);
+  for (size_t position = 0; position < agenda.size();)
+    if (failed(advance(agenda, position)))
       return std::nullopt;
-  SmallVector<Value> outputs;
+  NamedValues outputs;
   for (const proto::ValueInfoProto &output : graph.output()) {
     NamedValue value = lookUp(output.name());
-    if (value.sequence)
-      emitError(shared.builder.getUnknownLoc())
-          << "output '" << output.name()
-          << "' is a sequence, but a graph can give only tensors";
     const NarrowType *narrow = getNarrowType(value.tensor);
     if (narrow)
       emitError(shared.builder.getUnknownLoc())
           << "output '" << output.name() << "': the element type "
           << narrow->name << " is not supported, unless it is dequantised";
-    if (!value.tensor || narrow)
+    if (shared.attempts.isStopped())
       return std::nullopt;
-    outputs.push_back(value.tensor);
+    outputs.push_back(value);
   }
   return outputs;
 }
 
-std::optional<SmallVector<Value>>
-GraphImporter::importSubgraph(proto::GraphProto &subgraph, ValueRange inputs,
-                              Location location) const {
-  if (llvm::is_contained(inputs, Value()))
+std::optional<NamedValues>
+GraphImporter::importSubgraph(proto::GraphProto &subgraph,
+                              ArrayRef<NamedValue> inputs, Location location,
+                              const Answer *answer) const {
+  if (shared.attempts.isStopped())
     return std::nullopt;
   if (std::ssize(inputs) != subgraph.input_size()) {
     emitError(location) << "its graph '" << subgraph.name() << "' must have "
@@ -192,12 +229,34 @@ GraphImporter::importSubgraph(proto::GraphProto &subgraph, ValueRange inputs,
   }
   FailureOr<NodeOrder> order = orderNodes(subgraph, location, Nested::Yes);
   if (failed(order) ||
-      failed(checkSupport(shared.model, order->nodes, location)))
+      failed(checkSupport(shared.model, order->nodes, location))) {
+    shared.attempts.giveUp();
     return std::nullopt;
+  }
   GraphImporter inner(shared, subgraph, this);
+  if (answer)
+    inner.assume(*answer);
   for (auto [declared, input] : llvm::zip(subgraph.input(), inputs))
     inner.define(declared.name(), input);
   return inner.importNodes(*order);
+}
+
+std::optional<SmallVector<Value>>
+expectTensors(const proto::GraphProto &graph,
+              const std::optional<NamedValues> &outputs, Location location) {
+  if (!outputs)
+    return std::nullopt;
+  SmallVector<Value> tensors;
+  for (auto [declared, output] : llvm::zip_equal(graph.output(), *outputs)) {
+    if (output.sequence) {
+      emitError(location)
+          << "output '" << declared.name()
+          << "' is a sequence, but this graph can give only tensors";
+      return std::nullopt;
+    }
+    tensors.push_back(output.tensor);
+  }
+  return tensors;
 }
 
 } // namespace rabbet::onnx

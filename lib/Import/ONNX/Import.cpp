@@ -1,11 +1,13 @@
 #include "rabbet/Import/ONNX/Import.h"
 
+#include "Branches.h"
 #include "Functions.h"
 #include "GraphImporter.h"
 #include "ModelFile.h"
 #include "NarrowNorms.h"
 #include "OpTable.h"
 #include "Ops/Random.h"
+#include "Opsets.h"
 #include "Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Iterators.h"
@@ -18,7 +20,7 @@ namespace rabbet::onnx {
 
 static FailureOr<int64_t> getDefaultOpset(const proto::ModelProto &model,
                                           Location location) {
-  std::optional<int64_t> opset = findOpset(model, "");
+  std::optional<int64_t> opset = findOpset(model.opset_import(), "");
   auto isStandard = [](const proto::NodeProto &node) {
     return isDefaultDomain(node.domain());
   };
@@ -125,11 +127,13 @@ static OwningOpRef<ModuleOp> importModel(proto::ModelProto &model,
   ModelImporter shared(model, *opset, tensors, builder);
   GraphImporter importer(shared, graph);
   func::FuncOp main = declareMain(builder, *inputs, importer);
-  std::optional<SmallVector<Value>> results = importer.importNodes(*order);
+  std::optional<SmallVector<Value>> results =
+      expectTensors(graph, importer.importNodes(*order), location);
   bool checkSizes = areOutputSizesReliable(graph, *opset, options);
   if (!results ||
       failed(returnOutputs(builder, main, graph, checkSizes, *results)))
     return nullptr;
+  warnOfRefusals(main);
   keepConditions(main);
   widenNarrowNorms(main);
   eraseDeadOps(main);

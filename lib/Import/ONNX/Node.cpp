@@ -53,10 +53,8 @@ Node::Node(proto::NodeProto &node, GraphImporter &owner, Location location,
       neededNames(neededNames) {}
 
 const Sequence *Node::sequence(size_t index) const {
-  if (index >= namedInputs.size())
-    return nullptr;
-  const std::optional<Sequence> &tensors = namedInputs[index].sequence;
-  return tensors ? &*tensors : nullptr;
+  return index < namedInputs.size() ? namedInputs[index].sequence.get()
+                                    : nullptr;
 }
 
 std::string Node::quoteInput(size_t index) const {
@@ -74,13 +72,12 @@ bool Node::isOutputUsed(size_t index) const {
 }
 
 void Node::setOutput(size_t index, Value value) {
-  if (index < outputs.size())
-    outputs[index] = {.tensor = value};
+  setNamedOutput(index, {.tensor = value});
 }
 
-void Node::setSequence(size_t index, ArrayRef<Value> tensors) {
+void Node::setNamedOutput(size_t index, const NamedValue &value) {
   if (index < outputs.size())
-    outputs[index] = {.sequence = Sequence(tensors)};
+    outputs[index] = value;
 }
 
 AttributeProto *Node::findAttribute(StringRef name, int type) {
@@ -196,7 +193,11 @@ std::vector<size_t> &Node::getLoopChanges() const {
 
 std::optional<SmallVector<Value>>
 Node::importGraph(proto::GraphProto &subgraph, ValueRange arguments) const {
-  return owner.importSubgraph(subgraph, arguments, location);
+  NamedValues inputs;
+  for (Value argument : arguments)
+    inputs.push_back({.tensor = argument});
+  return expectTensors(
+      subgraph, owner.importSubgraph(subgraph, inputs, location), location);
 }
 
 /// The names of the model's inputs whose elements reach `value`.

@@ -15,6 +15,7 @@ class NodeProto;
 
 class GraphImporter;
 class Symbols;
+struct Sequence;
 
 /// An unnamed node takes its first output's name.
 llvm::StringRef getName(const proto::NodeProto &node);
@@ -22,14 +23,13 @@ mlir::Location getLocation(const proto::NodeProto &node,
                            mlir::MLIRContext *context);
 
 using Integers = llvm::SmallVector<int64_t>;
-/// Lives only in the importer, so its length is known there.
-using Sequence = llvm::SmallVector<mlir::Value>;
 
 /// What a name stands for: one of the two, or nothing if it is left out.
 struct NamedValue {
   mlir::Value tensor = {};
-  std::optional<Sequence> sequence = std::nullopt;
+  std::shared_ptr<const Sequence> sequence = {};
 };
+using NamedValues = llvm::SmallVector<NamedValue>;
 
 /// A node as its op's importer sees it. An attribute of the wrong type reports
 /// an error and reads as absent: the import fails once the importer returns.
@@ -42,7 +42,11 @@ public:
   int64_t getOpset() const { return opset; }
   llvm::StringRef getName() const { return onnx::getName(node); }
   mlir::Location getLoc() const { return location; }
+  const proto::NodeProto &getSource() const { return node; }
+  /// The importer of the graph that has the node.
+  GraphImporter &getOwner() const { return owner; }
 
+  llvm::ArrayRef<NamedValue> getNamedInputs() const { return namedInputs; }
   llvm::ArrayRef<mlir::Value> getInputs() const { return inputs; }
   /// Null if the input is left out, or is a sequence.
   mlir::Value input(size_t index) const {
@@ -69,7 +73,7 @@ public:
   }
   /// These do nothing if the node lacks that output.
   void setOutput(size_t index, mlir::Value value);
-  void setSequence(size_t index, llvm::ArrayRef<mlir::Value> tensors);
+  void setNamedOutput(size_t index, const NamedValue &value);
 
   bool hasAttribute(llvm::StringRef name) const;
   std::optional<int64_t> getInt(llvm::StringRef name);

@@ -12,8 +12,6 @@ static constexpr int givenToGraph = -1;
 
 using Names = SmallVector<StringRef>;
 
-static Names findReads(const proto::NodeProto &node);
-
 /// The names that `graph` reads, but does not define.
 static Names findCaptures(const proto::GraphProto &graph) {
   llvm::StringSet<> known;
@@ -35,7 +33,7 @@ static Names findCaptures(const proto::GraphProto &graph) {
   return captures;
 }
 
-static Names findReads(const proto::NodeProto &node) {
+Names findReads(const proto::NodeProto &node) {
   Names names(node.input().begin(), node.input().end());
   llvm::erase(names, "");
   for (const proto::AttributeProto &attribute : node.attribute())

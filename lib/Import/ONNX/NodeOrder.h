@@ -15,11 +15,13 @@ struct NodeOrder {
   llvm::StringSet<> neededNames;
 };
 
+/// The inputs of `node`, and what its graphs take from outside.
+llvm::SmallVector<llvm::StringRef> findReads(const proto::NodeProto &node);
+
 /// A nested graph may read names that it does not define.
 enum class Nested : bool { No, Yes };
 
-/// Refuses a name that is defined twice or never, and cycles. A node reads its
-/// inputs, and what its graphs take from outside.
+/// Refuses a name that is defined twice or never, and cycles.
 mlir::FailureOr<NodeOrder> orderNodes(proto::GraphProto &graph,
                                       mlir::Location location,
                                       Nested nested = Nested::No);

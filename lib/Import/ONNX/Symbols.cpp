@@ -17,7 +17,9 @@ namespace rabbet::onnx {
 Symbols::Nesting::Nesting(Symbols &symbols, Region &region)
     : symbols(symbols), guard(symbols.builder) {
   symbols.names.emplace_back();
-  symbols.builder.createBlock(&region);
+  if (region.empty())
+    region.emplaceBlock();
+  symbols.builder.setInsertionPointToEnd(&region.front());
 }
 
 void Symbols::reserve(ArrayRef<Size> shape) {

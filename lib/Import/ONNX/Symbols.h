@@ -57,7 +57,7 @@ public:
   size_t count() const { return entries.size(); }
   bool hasSymbolSince(const graph::Size &size, size_t count) const;
 
-  /// Builds into a block of control flow, for as long as it lives.
+  /// Builds at the end of a block of control flow, for as long as it lives.
   class Nesting {
   public:
     Nesting(Symbols &symbols, mlir::Region &region);

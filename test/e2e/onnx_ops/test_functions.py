@@ -1,10 +1,12 @@
 """Model-local functions."""
 
+import resource
+
 import numpy as np
 import onnx
 import pytest
 
-from support import check_model, compile_error, compile_model, f32, rand
+from support import check_model, compile_error, compile_model, f32, make_model, rabbet, rand, save
 
 X = {"x": rand(2, 3)}
 
@@ -69,6 +71,45 @@ def test_a_function_has_its_own_opset():
     check_model(model, X, expected=[np.exp(X["x"]) / np.exp(X["x"]).sum()])
 
 
+@pytest.mark.parametrize("versions", [(11, 13), (13, 11)])
+def test_the_highest_import_of_an_opset_counts(versions):
+    imports = f'opset_import: ["": {versions[0]}, "ai.onnx": {versions[1]}]'
+    expected = [np.exp(X["x"]) / np.exp(X["x"]).sum(axis=0)]
+    softmax = "y = Softmax<axis=0>(x)"
+    model = onnx.parser.parse_model(
+        f"<ir_version: 8, {imports}> g (float[2,3] x) => (y) {{ {softmax} }}"
+    )
+    check_model(model, X, expected=expected)
+    check_model(
+        parse("y = my.F(x)", f", {imports} | F (x) => (y) {{ {softmax} }}"), X, expected=expected
+    )
+
+
+def shadowing(names, opset):
+    """Calls a function of the default domain for each of the `names`, which negates."""
+    body = " ".join(f"{name} = {name}(x)" for name in names)
+    model = make_model(body, X, outputs=names, opset=opset)
+    model.ir_version = 10
+    negate = [onnx.helper.make_node("Neg", ["x"], ["y"])]
+    for name, output in zip(names, model.graph.output, strict=True):
+        output.ClearField("type")
+        function = onnx.helper.make_function("", name, ["x"], ["y"], negate, model.opset_import)
+        model.functions.append(function)
+    return model
+
+
+def test_a_standard_op_goes_before_a_function_of_its_name():
+    check_model(shadowing(["Relu", "Softsign", "Mish"], 18), X)
+
+
+@pytest.mark.parametrize("opset", [7, 13, 19])
+def test_a_function_stands_in_for_an_op_of_a_later_opset(opset):
+    schemas = [each for each in onnx.defs.get_all_schemas_with_history() if not each.domain]
+    present = {each.name for each in schemas if each.since_version <= opset}
+    later = sorted({each.name for each in schemas} - present)
+    check_model(shadowing(later, opset), X, expected=[-X["x"]] * len(later))
+
+
 @pytest.mark.parametrize("flag", [False, True])
 def test_calls_within_graphs_within_functions(flag):
     model = parse(
@@ -116,13 +157,45 @@ def test_refusals(functions, message):
     assert message in compile_error(parse("[call] y = my.F(x)", *functions))
 
 
-@pytest.mark.parametrize(
-    ("levels", "calls", "message"), [(100, 1, "more than 64 functions"), (8, 10, "expand to more")]
-)
-def test_expansion_is_bounded(levels, calls, message):
+def multiplying(levels, calls, last="y = Neg(x)"):
+    """Each level of functions calls the next one so many times."""
+
     def function(level):
         body = " ".join(f"v{i + 1} = my.F{level + 1}(v{i})" for i in range(calls))
         return f"F{level} (v0) => (v{calls}) {{ {body} }}"
 
-    last = f"F{levels} (x) => (y) {{ y = Neg(x) }}"
-    assert message in compile_error(parse("y = my.F0(x)", *map(function, range(levels)), last))
+    return parse(
+        "y = my.F0(x)", *map(function, range(levels)), f"F{levels} (x) => (y) {{ {last} }}"
+    )
+
+
+def doubling_graphs(levels):
+    """Each call gets the graph that holds the next one, and copies it."""
+    body = "y0 = Neg(x)"
+    for level in range(levels):
+        body = f"y{level + 1} = my.Twice<g = b () => (y{level}) {{ {body} }}>(c)"
+    twice = "Twice <g> (c) => (y) { y = If<then_branch: graph = @g, else_branch: graph = @g>(c) }"
+    return parse(f"{body}  y = Neg(y{levels})", twice, inputs="float[2,3] x, bool c")
+
+
+def test_nesting_is_bounded():
+    assert "more than 64 functions" in compile_error(multiplying(100, 1))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        multiplying(6, 10),
+        multiplying(60, 10),
+        multiplying(5, 10, f"y = Constant<value_floats = {[0.5] * 5000}>()"),
+        doubling_graphs(22),
+    ],
+    ids=["nodes", "overflow", "bytes", "graphs"],
+)
+def test_too_large_an_expansion_is_refused_before_it_is_made(model):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+
+    done = rabbet("compile", save(model), status=1, preexec_fn=limit)
+    assert "expand to more than 1000000 nodes or 1024 MiB" in done.stderr

@@ -16,9 +16,9 @@ def test_split_chunk_and_unbind():
         d = SequenceAt(uneven, one)  e = SequenceAt(uneven, last)
         rows = SplitToSequence<axis=1, keepdims=0>(x)
         f = SequenceAt(rows, three)  g = ConcatFromSequence<axis=-1, new_axis=1>(rows)
-        h = SequenceAt(rows, chosen)"""
+        h = SequenceAt(rows, chosen)  i = SequenceAt(chunks, chosen)"""
     inputs = {"x": rand(2, 7, 3), "chosen": i64(-2)}
-    check(body, inputs, NUMBERS, outputs="abcdefgh", shapes=SHAPES)
+    check(body, inputs, NUMBERS, outputs="abcdefghi", shapes=SHAPES)
 
 
 def test_halves_of_a_symbolic_axis():
@@ -50,10 +50,10 @@ def test_a_part_is_only_a_slice():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("s = SplitToSequence(x)  y = SequenceAt(s, zero)", "number of parts, batch, must be"),
+        ("s = SplitToSequence(x, three)  y = SequenceAt(s, zero)", "must be constant; pin"),
         ("s = SequenceConstruct(x)  y = SequenceAt(s, one)", "position 1 is out of range"),
         ("s = SplitToSequence<axis=1>(x, zero)  y = SequenceAt(s, one)", "must be positive"),
-        ("s = SplitToSequence<axis=1>(x, parts)  y = SequenceAt(s, i)", "have one shape"),
+        ("f = Flatten(x)  s = SequenceConstruct(x, f)  y = SequenceAt(s, i)", "one type and rank"),
         ("s = SequenceEmpty()  y = ConcatFromSequence<axis=0>(s)", "'s' is empty"),
         ("y = SequenceLength(x)", "'x' must be a sequence"),
         ("s = SequenceConstruct(x)  y = Relu(s)", "sequence"),

@@ -1,17 +1,17 @@
 // Ops that run graphs of their own.
 
-#include "../ControlFlow.h"
+#include "ControlFlow.h"
 
+#include "../Branches.h"
+#include "../GraphImporter.h"
 #include "Formulas.h"
-#include "rabbet/Import/ONNX/onnx-ml.pb.h"
 
 using namespace mlir;
 using namespace rabbet::graph;
 
 namespace rabbet::onnx {
 
-/// Those of the node's outputs from `first` on that something reads.
-static Integers getUsedOutputs(Node &node, size_t first) {
+Integers getUsedOutputs(Node &node, size_t first) {
   Integers used;
   for (size_t index = first; index < node.getNumOutputs(); ++index)
     if (node.isOutputUsed(index))
@@ -19,15 +19,8 @@ static Integers getUsedOutputs(Node &node, size_t first) {
   return used;
 }
 
-static Tensors pick(ArrayRef<Value> tensors, ArrayRef<int64_t> indices) {
-  return Tensors(
-      llvm::map_range(indices, [&](int64_t index) { return tensors[index]; }));
-}
-
-/// Null after an error. The graph's first `extra` outputs are not the node's,
-/// which may also leave out the last ones.
-static proto::GraphProto *getBody(Node &node, Emitter &emit, StringRef name,
-                                  size_t extra, size_t carried) {
+proto::GraphProto *getBody(Node &node, Emitter &emit, StringRef name,
+                           size_t extra, size_t carried) {
   proto::GraphProto *graph = node.getGraph(name);
   size_t wanted = extra + std::max(node.getNumOutputs(), carried);
   if (!graph || static_cast<size_t>(graph->output_size()) >= wanted)
@@ -37,43 +30,128 @@ static proto::GraphProto *getBody(Node &node, Emitter &emit, StringRef name,
   return nullptr;
 }
 
-/// False after an error.
-static bool checkAllGiven(Node &node, Emitter &emit, size_t first) {
+bool checkAllGiven(Node &node, Emitter &emit, size_t first) {
   for (size_t index = first; index < node.getInputs().size(); ++index)
-    if (!node.input(index))
+    if (!node.hasInput(index))
       return static_cast<bool>(
           emit.refuse("input " + Twine(index) + " is missing"));
   return true;
 }
 
-static Value importIf(Node &node, Emitter &emit) {
-  proto::GraphProto *then = getBody(node, emit, "then_branch", 0, 0);
-  proto::GraphProto *otherwise = getBody(node, emit, "else_branch", 0, 0);
-  if (!then || !otherwise)
-    return {};
-  Integers used = getUsedOutputs(node, 0);
-  auto import = [&](proto::GraphProto *branch) -> std::optional<Tensors> {
-    std::optional<Tensors> outputs = node.importGraph(*branch, {});
-    return outputs ? pick(*outputs, used) : outputs;
-  };
-  std::optional<Tensors> results = buildIf(
-      node, emit, node.input(0), [&] { return import(then); },
-      [&] { return import(otherwise); });
-  if (results)
-    for (auto [index, result] : llvm::zip_equal(used, *results))
-      node.setOutput(index, result);
-  return {};
+static StringRef getBranchName(bool answer) {
+  return answer ? "then_branch" : "else_branch";
 }
 
-/// `results` has the carried tensors, and then the outputs that are `stacked`.
-static void setLoopOutputs(Node &node, ArrayRef<Value> results,
-                           ArrayRef<int64_t> stacked) {
-  for (auto [index, result] :
-       llvm::enumerate(results.drop_back(stacked.size())))
-    node.setOutput(index, result);
-  for (auto [index, result] :
-       llvm::zip(stacked, results.take_back(stacked.size())))
-    node.setOutput(index, result);
+namespace {
+class IfImporter {
+public:
+  IfImporter(Node &node, Emitter &emit, proto::GraphProto &then,
+             proto::GraphProto &otherwise)
+      : node(node), emit(emit), symbols(node.getSymbols()),
+        graphs{&otherwise, &then}, used(getUsedOutputs(node, 0)),
+        question(node, 0, node.input(0), "it takes its then_branch",
+                 "it takes its else_branch") {}
+
+  void run() {
+    std::optional<bool> known = question.recall(node, emit);
+    if (std::optional<NamedValues> results =
+            known ? importBranch(*known) : importBoth())
+      for (auto [index, result] : llvm::zip_equal(used, *results))
+        node.setNamedOutput(index, result);
+  }
+
+private:
+  std::optional<NamedValues> importBranch(bool answer) {
+    Answer taken{question, answer};
+    std::optional<NamedValues> outputs = node.getOwner().importSubgraph(
+        *graphs[answer], {}, node.getLoc(), &taken);
+    if (!outputs)
+      return std::nullopt;
+    return NamedValues(llvm::map_range(
+        used, [&](int64_t index) { return (*outputs)[index]; }));
+  }
+
+  std::optional<NamedValues> importBoth() {
+    Attempts &attempts = node.getOwner().shared.attempts;
+    size_t firstInner = symbols.count();
+    Arm arms[2];
+    std::optional<Failure> failures[2];
+    for (bool answer : {true, false}) {
+      failures[answer] = attempts.attempt([&] {
+        Symbols::Nesting nesting(symbols, arms[answer].region);
+        arms[answer].results = importBranch(answer).value_or(NamedValues());
+      });
+      if (attempts.isStopped())
+        return std::nullopt;
+    }
+    auto &[otherwise, then] = arms;
+    auto &[elseFailure, thenFailure] = failures;
+    if (thenFailure && elseFailure) {
+      thenFailure->report();
+      return std::nullopt;
+    }
+    if (thenFailure)
+      return keep(false, otherwise, *thenFailure);
+    if (elseFailure)
+      return keep(true, then, *elseFailure);
+    if (!checkJoinable(then, otherwise))
+      return std::nullopt;
+    return joinArms(node.getLoc(), emit, symbols, firstInner,
+                    question.condition, then, otherwise);
+  }
+
+  /// Leaves out the other branch, which has that `failure`.
+  std::optional<NamedValues> keep(bool answer, Arm &arm,
+                                  const Failure &failure) {
+    std::string cause = failure.str();
+    if (failed(requireFlag(node.getLoc(), emit, symbols, question.condition,
+                           answer,
+                           question.describe(!answer) +
+                               ", which could not be compiled (" + cause + ")",
+                           "a run that takes its " + getBranchName(!answer) +
+                               " will fail: " + cause)))
+      return std::nullopt;
+    node.getOwner().assume({question, answer});
+    inlineArm(emit.getBuilder(), arm);
+    return arm.results;
+  }
+
+  /// Results may differ in rank, and then the question is asked.
+  bool checkJoinable(const Arm &then, const Arm &otherwise) {
+    bool isJoinable = true;
+    for (auto [first, second] :
+         llvm::zip_equal(then.results, otherwise.results)) {
+      if (!first.tensor != !second.tensor ||
+          (first.tensor &&
+           getElementType(first.tensor) != getElementType(second.tensor))) {
+        emit.error() << "its branches must agree in type, but give "
+                     << describe(first) << " and " << describe(second);
+        return false;
+      }
+      isJoinable &= canJoin(first, second, symbols);
+    }
+    if (!isJoinable)
+      question.ask(node);
+    return isJoinable;
+  }
+
+  Node &node;
+  Emitter &emit;
+  Symbols &symbols;
+  /// By the answer that takes each.
+  std::array<proto::GraphProto *, 2> graphs;
+  Integers used;
+  Question question;
+};
+} // namespace
+
+static Value importIf(Node &node, Emitter &emit) {
+  proto::GraphProto *then = getBody(node, emit, getBranchName(true), 0, 0);
+  proto::GraphProto *otherwise =
+      getBody(node, emit, getBranchName(false), 0, 0);
+  if (then && otherwise && toFlag(emit, node.input(0)))
+    IfImporter(node, emit, *then, *otherwise).run();
+  return {};
 }
 
 /// Whether a Loop's body gives its carried tensor `index` back as it came.
@@ -89,16 +167,131 @@ static bool passesOn(const proto::GraphProto &body, int index) {
   return name == body.input(index + 2).name();
 }
 
+namespace {
+/// Assumes that each carried sequence keeps the form in which it starts, and
+/// builds the loop anew whenever the body shows that it does not.
+class LoopImporter {
+public:
+  LoopImporter(Node &node, Emitter &emit, proto::GraphProto &body,
+               ArrayRef<NamedValue> initial)
+      : node(node), emit(emit), body(body), initial(initial),
+        passages(initial.begin(), initial.end()),
+        stacked(getUsedOutputs(node, initial.size())),
+        firstInner(node.getSymbols().count()) {}
+
+  void run(Loop loop) {
+    // What it remembers is by the place among the tensors, which may shift.
+    bool hasSequences =
+        !llvm::all_of(initial, std::mem_fn(&NamedValue::tensor));
+    loop.changes = hasSequences ? nullptr : &node.getLoopChanges();
+    std::optional<Tensors> results;
+    do {
+      if (hasSequences &&
+          failed(node.getOwner().shared.attempts.countRetry(node.getLoc())))
+        return;
+      isWidened = false;
+      loop.initial = split(initial);
+      results = buildLoop(node, emit, loop,
+                          [&](const Size &trip, ValueRange carried) {
+                            return importTrip(trip, Tensors(carried));
+                          });
+    } while (isWidened);
+    if (!results)
+      return;
+    ArrayRef<Value> rest = *results;
+    for (auto [index, passage] : llvm::enumerate(passages))
+      node.setNamedOutput(index, passage.restore(rest));
+    for (auto [index, stack] : llvm::zip_equal(stacked, rest))
+      node.setOutput(index, stack);
+  }
+
+private:
+  Tensors split(ArrayRef<NamedValue> carried) {
+    Tensors tensors;
+    for (auto [passage, value] : llvm::zip_equal(passages, carried))
+      passage.split(emit, value, tensors);
+    return tensors;
+  }
+
+  /// Some exporters make lists of the first two, and their bodies rely on it.
+  Shape getDeclaredShape(int input) const {
+    return Shape(input < body.input_size()
+                     ? body.input(input).type().tensor_type().shape().dim_size()
+                     : 0,
+                 1);
+  }
+
+  std::optional<LoopStep> importTrip(const Size &trip,
+                                     ArrayRef<Value> carried) {
+    Value goesOn = emit.scalar(emit.getBuilder().getI1Type(), 1);
+    NamedValues inputs{{.tensor = emit.sizes(trip, getDeclaredShape(0))},
+                       {.tensor = emit.reshape(goesOn, getDeclaredShape(1))}};
+    // From outside, a constant is known to be one while the body is built.
+    for (int index = 0; index < std::ssize(initial); ++index) {
+      NamedValue present = passages[index].restore(carried);
+      inputs.push_back(passesOn(body, index) ? initial[index] : present);
+    }
+    std::optional<NamedValues> outputs =
+        node.getOwner().importSubgraph(body, inputs, node.getLoc());
+    if (!outputs)
+      return std::nullopt;
+    ArrayRef<NamedValue> next = ArrayRef(*outputs).slice(1, initial.size());
+    if (!admit(next))
+      return std::nullopt;
+
+    LoopStep step{.condition = getTensor(*outputs, 0), .next = split(next)};
+    for (int64_t index : stacked)
+      step.slices.push_back(getTensor(*outputs, index + 1));
+    return step.condition ? std::optional(step) : std::nullopt;
+  }
+
+  Value getTensor(ArrayRef<NamedValue> outputs, int64_t index) const {
+    if (outputs[index].tensor)
+      return outputs[index].tensor;
+    return emit.refuse("its body's output '" +
+                       body.output(static_cast<int>(index)).name() +
+                       "' must be a tensor");
+  }
+
+  /// Whether all of `next` fit as the loop was built.
+  bool admit(ArrayRef<NamedValue> next) {
+    bool widens = false;
+    for (auto [passage, first, value] :
+         llvm::zip_equal(passages, initial, next)) {
+      Passage::Fit fit = passage.admit(value, node.getSymbols(), firstInner);
+      if (fit == Passage::Fit::Never) {
+        emit.error() << "what it carries must keep one type and rank, but "
+                     << describe(first) << " becomes " << describe(value);
+        return false;
+      }
+      widens |= fit == Passage::Fit::Widened;
+    }
+    isWidened = widens;
+    return !widens;
+  }
+
+  Node &node;
+  Emitter &emit;
+  proto::GraphProto &body;
+  ArrayRef<NamedValue> initial;
+  std::vector<Passage> passages;
+  /// The outputs that are wanted as stacks.
+  Integers stacked;
+  size_t firstInner;
+  bool isWidened = false;
+};
+} // namespace
+
 /// As in ONNX Runtime, the body's condition counts even if the node has none.
 static Value importLoop(Node &node, Emitter &emit) {
-  ArrayRef<Value> initial =
-      node.getInputs().drop_front(std::min<size_t>(node.getInputs().size(), 2));
+  ArrayRef<NamedValue> initial = node.getNamedInputs();
+  initial = initial.drop_front(std::min<size_t>(initial.size(), 2));
   proto::GraphProto *body = getBody(node, emit, "body", 1, initial.size());
   if (!body || !checkAllGiven(node, emit, 2))
     return {};
-  Loop loop{.condition = node.input(1),
-            .initial = Tensors(initial),
-            .changes = &node.getLoopChanges()};
+  if (node.sequence(0) || node.sequence(1))
+    return emit.refuse("its trip count and its condition must be tensors");
+  Loop loop{.condition = node.input(1)};
   if (node.input(0)) {
     std::optional<Shape> limit = node.getSizesInput(0);
     if (!limit)
@@ -108,199 +301,7 @@ static Value importLoop(Node &node, Emitter &emit) {
                          Twine(limit->size()));
     loop.limit = limit->front();
   }
-
-  // Some exporters make lists of one of these two, and their bodies rely on it.
-  auto getDeclaredShape = [&](int input) {
-    return Shape(
-        input < body->input_size()
-            ? body->input(input).type().tensor_type().shape().dim_size()
-            : 0,
-        1);
-  };
-  Integers stacked = getUsedOutputs(node, initial.size());
-  auto step = [&](const Size &trip,
-                  ValueRange carried) -> std::optional<LoopStep> {
-    Tensors inputs{emit.sizes(trip, getDeclaredShape(0)),
-                   emit.reshape(emit.scalar(emit.getBuilder().getI1Type(), 1),
-                                getDeclaredShape(1))};
-    // From outside, a constant is known to be one while the body is built.
-    for (int index = 0; index < std::ssize(carried); ++index)
-      inputs.push_back(passesOn(*body, index) ? initial[index]
-                                              : carried[index]);
-    std::optional<Tensors> outputs = node.importGraph(*body, inputs);
-    if (!outputs)
-      return std::nullopt;
-    ArrayRef<Value> rest = ArrayRef(*outputs).drop_front();
-    return LoopStep{outputs->front(), Tensors(rest.take_front(carried.size())),
-                    pick(rest, stacked)};
-  };
-  if (std::optional<Tensors> results = buildLoop(node, emit, loop, step))
-    setLoopOutputs(node, *results, stacked);
-  return {};
-}
-
-namespace {
-/// A Scan node, from opset 9 on, or one batch of an older one.
-struct Scan {
-  proto::GraphProto *body = nullptr;
-  Tensors states, inputs;
-  Integers axes, directions;
-  /// The outputs of the body that are wanted as stacks.
-  Integers stacked;
-};
-} // namespace
-
-static Value takeRow(Emitter &emit, Value tensor, int64_t axis,
-                     const Size &row) {
-  return emit.squeeze(emit.slice(tensor, axis, row, 1), axis);
-}
-
-/// The size that all `tensors` have along their `axes`.
-static std::optional<Size> getCommonSize(Node &node, Emitter &emit,
-                                         ArrayRef<Value> tensors,
-                                         MutableArrayRef<int64_t> axes) {
-  std::optional<Size> common;
-  for (auto [tensor, axis] : llvm::zip_equal(tensors, axes)) {
-    std::optional<int64_t> resolved = node.resolveAxis(axis, getRank(tensor));
-    if (!resolved)
-      return std::nullopt;
-    axis = *resolved;
-    Size size = getShape(tensor)[axis];
-    if (!common)
-      common = size;
-    else if (!node.require({SizeCondition::Relation::Equal, *common, size,
-                            "its inputs differ in length: {} and {}"}))
-      return std::nullopt;
-  }
-  return common;
-}
-
-static std::optional<Tensors> buildScan(Node &node, Emitter &emit,
-                                        const Scan &scan, const Size &length) {
-  auto step = [&](const Size &trip,
-                  ValueRange carried) -> std::optional<LoopStep> {
-    Tensors inputs(carried);
-    for (auto [input, axis, backwards] :
-         llvm::zip_equal(scan.inputs, scan.axes, scan.directions))
-      inputs.push_back(
-          takeRow(emit, input, axis, backwards ? length - 1 - trip : trip));
-    std::optional<Tensors> outputs = node.importGraph(*scan.body, inputs);
-    if (!outputs)
-      return std::nullopt;
-    return LoopStep{.next =
-                        Tensors(ArrayRef(*outputs).take_front(carried.size())),
-                    .slices = pick(*outputs, scan.stacked)};
-  };
-  return buildLoop(node, emit,
-                   {.limit = length,
-                    .initial = scan.states,
-                    .changes = &node.getLoopChanges()},
-                   step);
-}
-
-/// In opset 8, every tensor has a batch axis, and a batch may be shorter than
-/// the others. Its stacks are then padded.
-static std::optional<Tensors> buildBatchedScan(Node &node, Emitter &emit,
-                                               const Scan &scan) {
-  Value lengths = node.input(0);
-  Tensors all = scan.states;
-  all.append(scan.inputs);
-  if (lengths)
-    all.push_back(lengths);
-  Integers batchAxes(all.size(), 0), timeAxes(scan.inputs.size(), 1);
-  std::optional<Size> batch = getCommonSize(node, emit, all, batchAxes);
-  std::optional<Size> most = getCommonSize(node, emit, scan.inputs, timeAxes);
-  if (!batch || !most)
-    return std::nullopt;
-
-  auto step = [&](const Size &row, ValueRange) -> std::optional<LoopStep> {
-    Scan one = scan;
-    for (Value &tensor : llvm::concat<Value>(one.states, one.inputs))
-      if (!(tensor = takeRow(emit, tensor, 0, row)))
-        return std::nullopt;
-    std::optional<Shape> length =
-        lengths
-            ? node.readSizes(emit.reshape(takeRow(emit, lengths, 0, row), {}))
-            : Shape{*most};
-    if (!length)
-      return std::nullopt;
-    std::optional<Tensors> results =
-        buildScan(node, emit, one, length->front());
-    if (!results)
-      return std::nullopt;
-    for (Value &stack : llvm::drop_begin(*results, one.states.size())) {
-      Shape shape = getShape(stack), low(shape.size(), 0), high = low;
-      high.front() = *most - shape.front();
-      stack = emit.build<PadOp>(stack, emit.scalar(getElementType(stack), 0),
-                                PadMode::Constant, low, high);
-    }
-    return LoopStep{.slices = *results};
-  };
-  return buildLoop(node, emit, {.limit = batch}, step);
-}
-
-/// A list with a number for each of `count` tensors; zeros if it is absent.
-static Integers getList(Node &node, Emitter &emit, StringRef name,
-                        size_t count) {
-  Integers list = node.getInts(name).value_or(Integers(count, 0));
-  if (list.size() != count)
-    emit.error() << "'" << name << "' must have " << count << " numbers, not "
-                 << list.size();
-  list.resize(count);
-  return list;
-}
-
-/// Moves the first axis of `stack` to `axis`, backwards if asked.
-static Value arrangeStack(Node &node, Emitter &emit, Value stack, int64_t axis,
-                          bool backwards) {
-  std::optional<int64_t> resolved = node.resolveAxis(axis, getRank(stack));
-  if (!resolved)
-    return {};
-  Size length = getShape(stack).front();
-  if (backwards)
-    stack = emit.slice(stack, 0, length - 1, length, -1);
-  return moveAxis(emit, stack, 0, *resolved);
-}
-
-static Value importScan(Node &node, Emitter &emit) {
-  bool isBatched = node.getOpset() < 9;
-  ArrayRef<Value> given = node.getInputs();
-  given = given.drop_front(isBatched && !given.empty());
-  int64_t count = node.getInt("num_scan_inputs").value_or(0);
-  if (count < 1 || count > std::ssize(given))
-    return emit.refuse("'num_scan_inputs' must be from 1 to " +
-                       Twine(given.size()) + ", not " + Twine(count));
-  size_t states = given.size() - count;
-  Scan scan{getBody(node, emit, "body", 0, states),
-            Tensors(given.take_front(states)),
-            Tensors(given.drop_front(states)),
-            isBatched ? Integers(count, 0)
-                      : getList(node, emit, "scan_input_axes", count),
-            getList(node, emit,
-                    isBatched ? "directions" : "scan_input_directions", count),
-            getUsedOutputs(node, states)};
-  if (!scan.body || !checkAllGiven(node, emit, isBatched))
-    return {};
-  if (isBatched) {
-    if (std::optional<Tensors> results = buildBatchedScan(node, emit, scan))
-      setLoopOutputs(node, *results, scan.stacked);
-    return {};
-  }
-
-  size_t stacks = scan.body->output_size() - states;
-  Integers axes = getList(node, emit, "scan_output_axes", stacks);
-  Integers directions = getList(node, emit, "scan_output_directions", stacks);
-  std::optional<Size> length =
-      getCommonSize(node, emit, scan.inputs, scan.axes);
-  std::optional<Tensors> results =
-      length ? buildScan(node, emit, scan, *length) : std::nullopt;
-  if (!results)
-    return {};
-  for (auto [stack, output] :
-       llvm::zip(llvm::drop_begin(*results, states), scan.stacked))
-    stack = arrangeStack(node, emit, stack, axes[output - states],
-                         directions[output - states] != 0);
-  setLoopOutputs(node, *results, scan.stacked);
+  LoopImporter(node, emit, *body, initial).run(loop);
   return {};
 }
 
@@ -309,7 +310,7 @@ ArrayRef<OpImporter> getControlFlowOps() {
   constexpr size_t any = OpImporter::variadic - 1;
   static constexpr OpImporter ops[] = {
       {"If", 1, 1, Takes::Booleans, importIf},
-      {"Loop", 0, any, Takes::Integers, importLoop},
+      {"Loop", 0, any, Takes::Integers, importLoop, /*takesSequences=*/true},
       {"Scan", 0, any, Takes::Anything, importScan},
   };
   return ops;

@@ -162,8 +162,8 @@ static Value importCastLike(Node &node, Emitter &emit) {
 }
 
 static Value importIdentity(Node &node, Emitter &) {
-  if (const Sequence *sequence = node.sequence(0))
-    node.setSequence(0, *sequence);
+  if (node.sequence(0))
+    node.setNamedOutput(0, node.getNamedInputs().front());
   return node.input(0);
 }
 

@@ -1,6 +1,7 @@
 // Ops that reshape, permute or repeat a whole tensor.
 
 #include "../OpTable.h"
+#include "../Question.h"
 #include "../SizeRules.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
@@ -118,13 +119,23 @@ static Value importSqueeze(Node &node, Emitter &emit) {
   if (!axes->empty())
     return emit.squeeze(node.input(0), *axes);
 
-  for (const Size &size : shape)
-    if (!size.isConstant() && !Size(2).isAtMost(size))
-      return emit.refuse("it names no axes, so its rank depends on whether " +
-                         size.str() +
-                         " is 1; pin that size with --input-shapes");
-  llvm::erase(shape, 1);
-  return emit.reshape(node.input(0), shape);
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    std::optional<bool> isOne = size == 1;
+    if (!size.isConstant() && !Size(2).isAtMost(size)) {
+      std::string subject = "it names no axes, and axis " +
+                            std::to_string(axis) + " of " + toString(shape);
+      Question question(node, axis, buildIsOne(emit, size),
+                        subject + " has size 1",
+                        subject + " does not have size 1");
+      if (!(isOne = question.recall(node, emit))) {
+        question.ask(node);
+        return {};
+      }
+    }
+    if (*isOne)
+      axes->push_back(static_cast<int64_t>(axis));
+  }
+  return emit.squeeze(node.input(0), *axes);
 }
 
 static Value importUnsqueeze(Node &node, Emitter &emit) {

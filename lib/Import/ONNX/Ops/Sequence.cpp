@@ -1,6 +1,7 @@
-// Sequences, as lists of values that exist only while the model is imported.
+// Ops on sequences. A list stays one for as long as positions are constant.
 
 #include "Operands.h"
+#include "PackedSequence.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
@@ -8,13 +9,14 @@ using namespace rabbet::graph;
 
 namespace rabbet::onnx {
 
-/// Each part costs ops; real models unbind at most a few hundred steps.
+/// Each part of a list costs ops; real models unbind at most a few hundred
+/// steps.
 static constexpr int64_t maxParts = 4096;
 
 /// The sequence that is the first input; all others must be tensors.
 static const Sequence *getSequence(Node &node, Emitter &emit) {
   for (size_t index = 0; index < node.getInputs().size(); ++index) {
-    if (bool(node.sequence(index)) == (index == 0))
+    if (index == 0 ? node.sequence(index) != nullptr : !node.sequence(index))
       continue;
     emit.error() << node.quoteInput(index) << " must be a "
                  << (index == 0 ? "sequence" : "tensor");
@@ -23,22 +25,60 @@ static const Sequence *getSequence(Node &node, Emitter &emit) {
   return node.sequence(0);
 }
 
+/// Gives null, as the importer of an op that makes a sequence must.
+static Value setSequence(Node &node, const std::optional<Sequence> &sequence) {
+  if (sequence)
+    node.setNamedOutput(0, sequence->share());
+  return {};
+}
+
 /// A place among `count` tensors, of which `last` is the highest allowed.
-static std::optional<int64_t> getPosition(Node &node, Emitter &emit,
-                                          size_t index, int64_t count,
-                                          int64_t last) {
-  std::optional<Integers> given = Integers{last};
+static std::optional<Size> getPosition(Node &node, Emitter &emit, size_t index,
+                                       const Size &count, const Size &last) {
+  std::optional<Shape> given = Shape{last};
   if (node.input(index))
-    given = getScalarInput(node, emit, index) ? node.getIntsInput(index)
+    given = getScalarInput(node, emit, index) ? node.getSizesInput(index)
                                               : std::nullopt;
   if (!given)
     return std::nullopt;
-  int64_t position = given->front();
-  if (position >= -count && position <= last)
-    return position < 0 ? position + count : position;
-  emit.error() << "position " << position
-               << " is out of range for a sequence of " << count;
-  return std::nullopt;
+  Size position = given->front();
+  if (position.isAtMost(-1 - count) || (last + 1).isAtMost(position) ||
+      last == -1) {
+    emit.error() << "position " << position.str()
+                 << " is out of range for a sequence of " << count.str();
+    return std::nullopt;
+  }
+  using Relation = SizeCondition::Relation;
+  if (!node.require({Relation::AtMost, position, last,
+                     "position {} is out of range: the last is {}"}) ||
+      !node.require({Relation::AtMost, 0 - count, position,
+                     "the first position is {}, so {} is out of range"}))
+    return std::nullopt;
+  if (position == last)
+    return position;
+  return node.abbreviate(position + count * isLess(position, 0));
+}
+
+/// What the tensors of all `sequences` have in common.
+static std::optional<Packing>
+findPacking(Node &node, Emitter &emit, ArrayRef<const Sequence *> sequences) {
+  Packing packing;
+  for (const Sequence *sequence : sequences) {
+    if (packing.admit(*sequence))
+      continue;
+    emit.error() << "only a run can tell the length of " << node.quoteInput(0)
+                 << " or the position, so all tensors must have one type and "
+                    "rank";
+    return std::nullopt;
+  }
+  return packing;
+}
+
+/// `sequence` is packed already, or is not empty.
+static std::optional<Sequence> pack(Node &node, Emitter &emit,
+                                    const Sequence &sequence) {
+  std::optional<Packing> packing = findPacking(node, emit, &sequence);
+  return packing ? sequence.pack(emit, *packing) : std::nullopt;
 }
 
 /// Parts of `size`, but for the last, which takes the rest.
@@ -64,6 +104,16 @@ static std::optional<Shape> chunk(Emitter &emit, const Size &extent,
   return sizes;
 }
 
+/// Any number of parts of `size`, which divides the `axis`.
+static Value splitIntoRows(Emitter &emit, Value x, size_t axis,
+                           const Size &size, bool dropsAxis) {
+  Shape shape = getShape(x);
+  shape[axis] = shape[axis].floorDiv(size);
+  if (!dropsAxis)
+    shape.insert(shape.begin() + axis + 1, size);
+  return moveAxis(emit, emit.reshape(x, shape), axis, 0);
+}
+
 static Value importSplitToSequence(Node &node, Emitter &emit) {
   Value x = node.input(0), split = node.input(1);
   bool dropsAxis = !node.getFlag("keepdims", true) && !split;
@@ -73,100 +123,122 @@ static Value importSplitToSequence(Node &node, Emitter &emit) {
   if (!axis || !sizes)
     return {};
   Size extent = getShape(x)[*axis], start = 0;
-  if (!split || getRank(split) == 0)
-    sizes = chunk(emit, extent, sizes->front());
+  if (!split || getRank(split) == 0) {
+    Size size = sizes->front(), count = extent.floorDiv(size);
+    if (Size(1).isAtMost(size) && count * size == extent &&
+        !(count.isConstant() && count.isAtMost(maxParts))) {
+      Value rows = splitIntoRows(emit, x, *axis, size, dropsAxis);
+      return rows ? setSequence(node, Sequence::ofRows(rows)) : Value();
+    }
+    sizes = chunk(emit, extent, size);
+  }
   Sequence parts;
   for (const Size &size : sizes.value_or(Shape())) {
     Value part = emit.slice(x, *axis, start, size);
-    parts.push_back(dropsAxis ? emit.squeeze(part, *axis) : part);
+    parts.list.push_back(dropsAxis ? emit.squeeze(part, *axis) : part);
     start = start + size;
   }
   node.require({SizeCondition::Relation::Equal, start, extent,
                 "the parts add up to {}, but the axis has size {}"});
-  node.setSequence(0, parts);
-  return {};
+  return setSequence(node, parts);
 }
 
 static Value importSequenceConstruct(Node &node, Emitter &) {
-  node.setSequence(0, node.getInputs());
-  return {};
+  return setSequence(node, Sequence::ofList(node.getInputs()));
 }
 
 static Value importSequenceEmpty(Node &node, Emitter &) {
   node.ignore({"dtype"});
-  node.setSequence(0, {});
-  return {};
+  return setSequence(node, Sequence());
 }
 
 static Value importSequenceLength(Node &node, Emitter &emit) {
   const Sequence *sequence = getSequence(node, emit);
-  return sequence ? emit.sizes(Size(std::ssize(*sequence)), {}) : Value();
-}
-
-static Value stack(Emitter &emit, const Sequence &sequence, size_t axis) {
-  Sequence parts;
-  for (Value part : sequence)
-    parts.push_back(moveAxis(emit, emit.raiseRank(part, getRank(part) + 1), 0,
-                             std::min(axis, getRank(part))));
-  return concat(emit, parts, axis);
+  return sequence ? emit.sizes(sequence->getLength(), {}) : Value();
 }
 
 static Value importSequenceAt(Node &node, Emitter &emit) {
   const Sequence *sequence = getSequence(node, emit);
   if (!sequence)
     return {};
-  int64_t count = std::ssize(*sequence);
-  std::optional<Shape> known = evaluateSizes(node.input(1));
-  if (known && llvm::all_of(*known, std::mem_fn(&Size::isConstant))) {
-    std::optional<int64_t> position =
-        getPosition(node, emit, 1, count, count - 1);
-    return position ? (*sequence)[*position] : Value();
-  }
-  if (count == 0 || !llvm::all_equal(ValueRange(*sequence).getTypes()))
-    return emit.refuse("the position " + node.quoteInput(1) +
-                       " is not constant, so there must be tensors in " +
-                       node.quoteInput(0) + ", and all must have one shape");
-  Value position = getScalarInput(node, emit, 1);
-  return gather(emit, stack(emit, *sequence, 0), position, 0);
+  Size count = sequence->getLength();
+  std::optional<Size> at = getPosition(node, emit, 1, count, count - 1);
+  if (!at)
+    return {};
+  if (!sequence->isPacked() && at->isConstant())
+    return sequence->list[at->getOffset()];
+  std::optional<Sequence> packed = pack(node, emit, *sequence);
+  return packed ? getTensorAt(node, emit, *packed, *at) : Value();
 }
 
 static Value importSequenceInsert(Node &node, Emitter &emit) {
   const Sequence *sequence = getSequence(node, emit);
   if (!sequence)
     return {};
-  Sequence longer = *sequence;
-  int64_t count = std::ssize(longer);
-  if (std::optional<int64_t> at = getPosition(node, emit, 2, count, count))
-    longer.insert(longer.begin() + *at, node.input(1));
-  node.setSequence(0, longer);
-  return {};
+  Size count = sequence->getLength();
+  std::optional<Size> at = getPosition(node, emit, 2, count, count);
+  if (!at)
+    return {};
+  if (!sequence->isPacked() && at->isConstant()) {
+    Sequence longer = *sequence;
+    longer.list.insert(longer.list.begin() + at->getOffset(), node.input(1));
+    return setSequence(node, longer);
+  }
+  Sequence one = Sequence::ofList(node.input(1));
+  std::optional<Packing> packing = findPacking(node, emit, {sequence, &one});
+  if (!packing)
+    return {};
+  std::optional<Sequence> packed = sequence->pack(emit, *packing);
+  std::optional<Sequence> added = one.pack(emit, *packing);
+  if (!packed || !added)
+    return {};
+  return setSequence(node, insertAt(node, emit, *packed, *at, *added));
 }
 
 static Value importSequenceErase(Node &node, Emitter &emit) {
   const Sequence *sequence = getSequence(node, emit);
   if (!sequence)
     return {};
-  Sequence shorter = *sequence;
-  int64_t count = std::ssize(shorter);
-  if (std::optional<int64_t> at = getPosition(node, emit, 1, count, count - 1))
-    shorter.erase(shorter.begin() + *at);
-  node.setSequence(0, shorter);
-  return {};
+  Size count = sequence->getLength();
+  std::optional<Size> at = getPosition(node, emit, 1, count, count - 1);
+  if (!at)
+    return {};
+  if (!sequence->isPacked() && at->isConstant()) {
+    Sequence shorter = *sequence;
+    shorter.list.erase(shorter.list.begin() + at->getOffset());
+    return setSequence(node, shorter);
+  }
+  std::optional<Sequence> packed = pack(node, emit, *sequence);
+  return packed ? setSequence(node, eraseAt(node, emit, *packed, *at))
+                : Value();
+}
+
+static Value stack(Emitter &emit, ArrayRef<Value> list, size_t axis) {
+  SmallVector<Value> parts;
+  for (Value part : list)
+    parts.push_back(moveAxis(emit, emit.raiseRank(part, getRank(part) + 1), 0,
+                             std::min(axis, getRank(part))));
+  return concat(emit, parts, axis);
 }
 
 static Value importConcatFromSequence(Node &node, Emitter &emit) {
   const Sequence *sequence = getSequence(node, emit);
   if (!sequence)
     return {};
-  if (sequence->empty())
+  bool isPacked = sequence->isPacked(), stacks = node.getFlag("new_axis");
+  if (!isPacked && sequence->list.empty())
     return emit.refuse("the sequence " + node.quoteInput(0) + " is empty");
-  if (!node.getFlag("new_axis"))
-    return importAs("Concat", node, emit, *sequence);
+  if (!isPacked && !stacks)
+    return importAs("Concat", node, emit, sequence->list);
   std::optional<int64_t> axis = node.getInt("axis");
   if (!axis)
     return emit.refuse("the attribute 'axis' is missing");
-  axis = node.resolveAxis(*axis, getRank(sequence->front()) + 1);
-  return axis ? stack(emit, *sequence, *axis) : Value();
+  size_t rank = isPacked ? sequence->packing.shape.size()
+                         : getRank(sequence->list.front());
+  if (!(axis = node.resolveAxis(*axis, rank + stacks)))
+    return {};
+  return isPacked ? concatAll(node, emit, *sequence, *axis, stacks)
+                  : stack(emit, sequence->list, *axis);
 }
 
 ArrayRef<OpImporter> getSequenceOps() {
