@@ -1,4 +1,5 @@
 add_subdirectory(Backend)
+add_subdirectory(Base)
 add_subdirectory(Compiler)
 add_subdirectory(Conversion)
 add_subdirectory(Dialect/Graph/IR)

@@ -1,7 +1,7 @@
 #include "Offloads.h"
 
+#include "rabbet/Base/Text.h"
 #include "rabbet/Dialect/Graph/Transforms/Selector.h"
-#include "rabbet/Runtime/Text.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Target/Placement.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,7 +1,7 @@
 add_library(rabbet-npz STATIC
-  Deflate.cpp Fit.cpp Npy.cpp Npz.cpp OnnxTensor.cpp Protobuf.cpp Zip.cpp)
+  Deflate.cpp Fit.cpp Npy.cpp Npz.cpp OnnxTensor.cpp Zip.cpp)
 set_target_properties(rabbet-npz PROPERTIES CXX_VISIBILITY_PRESET hidden)
-target_link_libraries(rabbet-npz PUBLIC rabbet-runtime-static)
+target_link_libraries(rabbet-npz PUBLIC rabbet-base)
 target_compile_options(rabbet-npz PRIVATE -fno-exceptions
   $<$<CONFIG:Release>:-O2>)
 

@@ -3,7 +3,7 @@
 #ifndef RABBET_LIB_NPZ_DEFLATE_H
 #define RABBET_LIB_NPZ_DEFLATE_H
 
-#include "rabbet/Runtime/Status.h"
+#include "rabbet/Base/Status.h"
 
 #include <cstdint>
 #include <span>

@@ -1,6 +1,6 @@
 #include "Npy.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <charconv>

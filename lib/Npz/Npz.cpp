@@ -2,9 +2,9 @@
 
 #include "Npy.h"
 #include "Zip.h"
+#include "rabbet/Base/FileFormats.h"
+#include "rabbet/Base/Text.h"
 #include "rabbet/Npz/OnnxTensor.h"
-#include "rabbet/Runtime/FileFormats.h"
-#include "rabbet/Runtime/Text.h"
 
 #include <set>
 
@@ -75,26 +75,6 @@ bool exists(const std::string &path) {
 }
 
 } // namespace
-
-Result<Array> Array::allocate(DType dtype, std::span<const int64_t> sizes) {
-  std::optional<size_t> bytes = getTensorBytes(dtype, sizes);
-  Array array = {"",
-                 dtype,
-                 {sizes.begin(), sizes.end()},
-                 bytes ? Buffer::allocate(*bytes) : Buffer()};
-  if (!array.data)
-    return Status{ErrorCode::OutOfMemory,
-                  concat("needs ", bytes ? formatBytes(*bytes) : "over 8 EiB",
-                         " for the shape ", formatSizes(sizes),
-                         ", which cannot be allocated")};
-  return array;
-}
-
-void Array::normalizeBooleans() {
-  if (dtype == DType::Bool)
-    for (char &element : data.bytes())
-      element = static_cast<char>(element != 0);
-}
 
 Result<std::vector<Array>> parse(std::span<const char> bytes,
                                  const std::string &name) {

@@ -1,7 +1,7 @@
 #include "rabbet/Npz/OnnxTensor.h"
 
-#include "rabbet/Npz/Protobuf.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Protobuf.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 
@@ -112,15 +112,6 @@ Result<Header> parseHeader(std::string_view message) {
 }
 
 } // namespace
-
-bool looksLikeOnnxTensor(std::span<const char> bytes) {
-  // Writers go by the fields' numbers, so only the sizes precede the type.
-  WireReader fields({bytes.data(), bytes.size()});
-  std::optional<WireField> field = fields.nextField();
-  while (field && field->number == Dims)
-    field = fields.nextField();
-  return field && field->number == DataType && field->type == WireType::Varint;
-}
 
 Result<Array> parseOnnxTensor(std::span<const char> bytes) {
   std::string_view message(bytes.data(), bytes.size());

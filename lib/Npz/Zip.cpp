@@ -1,7 +1,7 @@
 #include "Zip.h"
 
 #include "Deflate.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <cstring>

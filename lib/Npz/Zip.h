@@ -3,7 +3,7 @@
 #ifndef RABBET_LIB_NPZ_ZIP_H
 #define RABBET_LIB_NPZ_ZIP_H
 
-#include "rabbet/Runtime/Files.h"
+#include "rabbet/Base/Files.h"
 
 #include <vector>
 

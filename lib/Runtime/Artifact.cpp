@@ -1,9 +1,9 @@
 #include "rabbet/Runtime/Artifact.h"
 
-#include "rabbet/Runtime/Abi.h"
-#include "rabbet/Runtime/FileFormats.h"
-#include "rabbet/Runtime/Files.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Abi.h"
+#include "rabbet/Base/FileFormats.h"
+#include "rabbet/Base/Files.h"
+#include "rabbet/Base/Text.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

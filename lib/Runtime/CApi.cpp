@@ -1,7 +1,7 @@
 #include "rabbet-c/runtime.h"
 
+#include "rabbet/Base/Text.h"
 #include "rabbet/Runtime/Session.h"
-#include "rabbet/Runtime/Text.h"
 
 #include <deque>
 #include <mutex>

@@ -1,17 +1,12 @@
-# The runtime holds no LLVM. Its two libraries are used as headers only, so it
+# The runtime holds no LLVM. Its libraries are used as headers only, so it
 # needs nothing at run time but the C and C++ standard libraries.
 find_package(Threads REQUIRED)
 
 add_library(rabbet-runtime-static STATIC
   Artifact.cpp
-  Buffer.cpp
   CApi.cpp
   Cpu.cpp
-  Description.cpp
-  DescriptionJson.cpp
   Executor.cpp
-  FileFormats.cpp
-  Files.cpp
   FileUses.cpp
   Inputs.cpp
   Model.cpp
@@ -20,10 +15,9 @@ add_library(rabbet-runtime-static STATIC
   Session.cpp
   SharedObject.cpp
   StopSignal.cpp
-  System.cpp
-  Tensor.cpp
-  Text.cpp
-  ThreadPool.cpp)
+  ThreadPool.cpp
+  # Applications link one library.
+  $<TARGET_OBJECTS:rabbet-base>)
 set_target_properties(rabbet-runtime-static PROPERTIES
   OUTPUT_NAME rabbet-runtime
   ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
@@ -31,7 +25,7 @@ set_target_properties(rabbet-runtime-static PROPERTIES
 target_include_directories(rabbet-runtime-static PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(rabbet-runtime-static PRIVATE
-  $<BUILD_INTERFACE:rabbet-json> $<BUILD_INTERFACE:rabbet-xxhash>
+  $<BUILD_INTERFACE:rabbet-xxhash>
   Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(rabbet-runtime-static PRIVATE -fno-exceptions
   $<$<CONFIG:Release>:-O2>)
@@ -48,7 +42,8 @@ set_target_properties(rabbet-runtime PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(rabbet-runtime INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(rabbet-runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(rabbet-runtime PRIVATE
+  rabbet-base Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(rabbet-runtime PRIVATE
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

@@ -1,8 +1,8 @@
 #include "rabbet/Runtime/Executor.h"
 
-#include "System.h"
 #include "ThreadPool.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/System.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "rabbet/Runtime/FileUses.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <array>
 #include <climits>

@@ -1,6 +1,6 @@
 #include "rabbet/Runtime/Inputs.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 

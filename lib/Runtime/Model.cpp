@@ -1,7 +1,7 @@
 #include "rabbet/Runtime/Model.h"
 
 #include "Cpu.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 namespace rabbet::runtime {
 

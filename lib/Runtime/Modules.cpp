@@ -1,7 +1,7 @@
 #include "rabbet/Runtime/Modules.h"
 
+#include "rabbet/Base/Text.h"
 #include "rabbet/Runtime/Executor.h"
-#include "rabbet/Runtime/Text.h"
 
 #include <charconv>
 #include <chrono>

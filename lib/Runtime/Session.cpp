@@ -1,6 +1,6 @@
 #include "rabbet/Runtime/Session.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <cstdlib>

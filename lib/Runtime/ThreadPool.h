@@ -3,7 +3,7 @@
 #ifndef RABBET_LIB_RUNTIME_THREADPOOL_H
 #define RABBET_LIB_RUNTIME_THREADPOOL_H
 
-#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Runtime/StopSignal.h"
 
 #include <atomic>

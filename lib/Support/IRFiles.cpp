@@ -2,8 +2,8 @@
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
-#include "rabbet/Runtime/Abi.h"
-#include "rabbet/Runtime/Files.h"
+#include "rabbet/Base/Abi.h"
+#include "rabbet/Base/Files.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/Weights.h"
 

@@ -1,7 +1,7 @@
 #include "rabbet/Support/NodeLocation.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 #include "llvm/ADT/DenseSet.h"
 
 using namespace mlir;

@@ -5,9 +5,9 @@
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Pass/Pass.h"
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Dialect/TIR/Transforms/BlobUses.h"
-#include "rabbet/Runtime/Abi.h"
 #include "rabbet/Support/Weights.h"
 #include "rabbet/Target/ModuleTargets.h"
 

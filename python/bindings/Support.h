@@ -3,8 +3,8 @@
 #ifndef RABBET_PYTHON_BINDINGS_SUPPORT_H
 #define RABBET_PYTHON_BINDINGS_SUPPORT_H
 
+#include "rabbet/Base/Text.h"
 #include "rabbet/Runtime/Inputs.h"
-#include "rabbet/Runtime/Text.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>

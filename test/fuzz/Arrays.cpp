@@ -1,8 +1,8 @@
 // Fuzzes the readers of .npy, .npz and .pb files, and the conversions.
 
 #include "Fuzzer.h"
-#include "rabbet/Npz/Elements.h"
-#include "rabbet/Npz/Fit.h"
+#include "rabbet/Base/Elements.h"
+#include "rabbet/Npz/Npz.h"
 
 #include <algorithm>
 
@@ -11,10 +11,10 @@ using fuzz::require;
 using runtime::DType;
 
 static void convertAndBack(const npz::Array &array, DType dtype) {
-  auto converted = npz::convert("x", array.view(), dtype);
-  if (!converted.ok() || npz::isFloat(dtype))
+  auto converted = runtime::convertInput("x", array.view(), dtype);
+  if (!converted.ok() || runtime::isFloat(dtype))
     return;
-  auto back = npz::convert("x", converted->view(), array.dtype);
+  auto back = runtime::convertInput("x", converted->view(), array.dtype);
   require(back.ok() &&
               std::ranges::equal(back->data.bytes(), array.data.bytes()),
           "converting integers loses nothing");

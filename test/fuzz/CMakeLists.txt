@@ -9,6 +9,7 @@ set(coverage -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 function(rabbet_instrumented name original)
   get_target_property(folder ${original} SOURCE_DIR)
   get_target_property(sources ${original} SOURCES)
+  list(FILTER sources EXCLUDE REGEX TARGET_OBJECTS)
   list(TRANSFORM sources PREPEND ${folder}/)
   add_library(${name} OBJECT ${sources})
   foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
@@ -30,12 +31,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(sanitized)
 
 function(rabbet_sanitized_tests name)
+  rabbet_instrumented(${name}-base rabbet-base ${ARGN})
   rabbet_instrumented(${name}-runtime rabbet-runtime-static ${ARGN})
   rabbet_instrumented(${name}-npz rabbet-npz ${ARGN})
   rabbet_instrumented(${name}-tests rabbet-runtime-test ${ARGN})
   add_executable(runtime-test-${name})
-  target_link_libraries(runtime-test-${name} PRIVATE ${name}-runtime ${name}-npz
-    ${name}-tests GTest::gtest_main Threads::Threads ZLIB::ZLIB)
+  target_link_libraries(runtime-test-${name} PRIVATE ${name}-base ${name}-runtime
+    ${name}-npz ${name}-tests GTest::gtest_main Threads::Threads ZLIB::ZLIB)
   target_link_options(runtime-test-${name} PRIVATE ${ARGN})
   # That brings the models and modules that the tests load.
   add_dependencies(runtime-test-${name} rabbet-runtime-test)
@@ -59,7 +61,7 @@ set(parsers
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/lib/)
 add_library(asan-parsers OBJECT ${parsers})
 target_link_libraries(asan-parsers PUBLIC
-  rabbet-compiler rabbet-npz rabbet-onnx-schema)
+  rabbet-compiler rabbet-runtime-static rabbet-onnx-schema)
 target_compile_options(asan-parsers PRIVATE -fno-exceptions -O0
   -gline-tables-only ${memory_checks} ${coverage}
   "SHELL:-Xclang -fno-pch-timestamp")
@@ -84,9 +86,9 @@ function(rabbet_fuzzer name)
 endfunction()
 
 rabbet_fuzzer(arrays SOURCES Arrays.cpp
-  LIBRARIES asan-npz asan-runtime rabbet-module ZLIB::ZLIB)
+  LIBRARIES asan-base asan-npz rabbet-module ZLIB::ZLIB)
 rabbet_fuzzer(artifact SOURCES Artifact.cpp
-  LIBRARIES asan-runtime rabbet-module rabbet-xxhash)
+  LIBRARIES asan-base asan-runtime rabbet-module rabbet-xxhash)
 rabbet_fuzzer(target SOURCES Target.cpp LIBRARIES asan-parsers)
 rabbet_fuzzer(shapes SOURCES Shapes.cpp LIBRARIES asan-parsers)
 rabbet_fuzzer(importer SOURCES Importer.cpp ModelMutator.cpp

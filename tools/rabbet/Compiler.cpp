@@ -2,8 +2,8 @@
 
 #include "Commands.h"
 #include "Console.h"
+#include "rabbet/Base/Text.h"
 #include "rabbet/Runtime/CompilerEntry.h"
-#include "rabbet/Runtime/Text.h"
 
 #include <dlfcn.h>
 

@@ -4,8 +4,8 @@
 #define RABBET_TOOLS_RABBET_COMPILER_H
 
 #include "Options.h"
+#include "rabbet/Base/Files.h"
 #include "rabbet/Runtime/FileUses.h"
-#include "rabbet/Runtime/Files.h"
 
 namespace rabbet::cli {
 

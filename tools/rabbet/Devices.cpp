@@ -1,7 +1,7 @@
 #include "Commands.h"
 #include "Console.h"
+#include "rabbet/Base/Text.h"
 #include "rabbet/Runtime/Modules.h"
-#include "rabbet/Runtime/Text.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,10 +1,10 @@
 #include "Elements.h"
 
 #include "Console.h"
-#include "rabbet/Npz/Elements.h"
+#include "rabbet/Base/Elements.h"
 
 using namespace rabbet::runtime;
-using rabbet::npz::withType;
+using rabbet::runtime::withType;
 
 namespace rabbet::cli {
 

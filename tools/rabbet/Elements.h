@@ -3,7 +3,7 @@
 #ifndef RABBET_TOOLS_RABBET_ELEMENTS_H
 #define RABBET_TOOLS_RABBET_ELEMENTS_H
 
-#include "rabbet/Runtime/Tensor.h"
+#include "rabbet/Base/Tensor.h"
 
 namespace rabbet::cli {
 

@@ -2,9 +2,9 @@
 
 #include "Console.h"
 #include "Elements.h"
-#include "rabbet/Npz/Elements.h"
+#include "rabbet/Base/Elements.h"
+#include "rabbet/Base/Text.h"
 #include "rabbet/Npz/Fit.h"
-#include "rabbet/Runtime/Text.h"
 
 #include <algorithm>
 #include <random>
@@ -31,7 +31,7 @@ Result<std::vector<npz::Array>> readInputs(const Description &description,
 /// Wider integers are mostly indices and masks, for which 0 and 1 are valid.
 float drawElement(DType dtype, std::mt19937 &generator) {
   uint32_t bits = generator();
-  if (npz::isFloat(dtype))
+  if (runtime::isFloat(dtype))
     return static_cast<float>(bits >> 8) * 0x1p-23F - 1;
   bool isByte = dtype == DType::Int8 || dtype == DType::UInt8;
   return static_cast<float>(bits % (isByte ? 128 : 2));

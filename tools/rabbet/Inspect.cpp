@@ -1,9 +1,9 @@
 #include "Commands.h"
 #include "Console.h"
 #include "Page.h"
+#include "rabbet/Base/Text.h"
 #include "rabbet/Runtime/FileUses.h"
 #include "rabbet/Runtime/Model.h"
-#include "rabbet/Runtime/Text.h"
 
 using namespace rabbet::runtime;
 

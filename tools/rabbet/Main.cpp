@@ -1,7 +1,7 @@
 #include "Commands.h"
 #include "Console.h"
 #include "rabbet-c/runtime.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "Options.h"
 
 #include "Console.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <charconv>

@@ -3,7 +3,7 @@
 #ifndef RABBET_TOOLS_RABBET_OPTIONS_H
 #define RABBET_TOOLS_RABBET_OPTIONS_H
 
-#include "rabbet/Runtime/Status.h"
+#include "rabbet/Base/Status.h"
 
 #include <functional>
 #include <span>

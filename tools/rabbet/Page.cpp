@@ -1,6 +1,6 @@
 #include "Page.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,7 +2,7 @@
 
 #include "Console.h"
 #include "Elements.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <nlohmann/json.hpp>
 

@@ -4,7 +4,7 @@
 #include "Feed.h"
 #include "Page.h"
 #include "Trace.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <charconv>

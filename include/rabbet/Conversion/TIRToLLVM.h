@@ -4,7 +4,7 @@
 #define RABBET_CONVERSION_TIRTOLLVM_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "rabbet/Runtime/Description.h"
+#include "rabbet/Base/Description.h"
 
 namespace rabbet {
 

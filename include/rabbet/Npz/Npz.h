@@ -4,31 +4,14 @@
 #ifndef RABBET_NPZ_NPZ_H
 #define RABBET_NPZ_NPZ_H
 
-#include "rabbet/Runtime/Buffer.h"
-#include "rabbet/Runtime/Inputs.h"
+#include "rabbet/Base/Array.h"
 
 namespace rabbet::npz {
 
 /// NumPy's own limit.
 inline constexpr size_t maxRank = 64;
 
-/// Row-major and in this machine's byte order, whatever the file had.
-struct Array {
-  /// The key in an .npz file, or a .pb tensor's name. It may be empty.
-  std::string name;
-  runtime::DType dtype = runtime::DType::Float32;
-  std::vector<int64_t> sizes;
-  runtime::Buffer data;
-
-  /// Uninitialised. A failure's message follows the array's name.
-  static runtime::Result<Array> allocate(runtime::DType dtype,
-                                         std::span<const int64_t> sizes);
-
-  /// Files take any byte but zero for true; generated code expects a one.
-  void normalizeBooleans();
-
-  runtime::TensorView view() const { return {dtype, sizes, data.data()}; }
-};
+using runtime::Array;
 
 /// Reads an .npz, .npy or .pb file, told apart by content, or a folder of
 /// ONNX's test data.

@@ -7,9 +7,6 @@
 
 namespace rabbet::npz {
 
-/// The format has no magic number: this looks at the first fields.
-bool looksLikeOnnxTensor(std::span<const char> bytes);
-
 /// A failure's message follows the file's name: "is cut short".
 runtime::Result<Array> parseOnnxTensor(std::span<const char> bytes);
 

@@ -3,7 +3,7 @@
 #ifndef RABBET_RUNTIME_ARTIFACT_H
 #define RABBET_RUNTIME_ARTIFACT_H
 
-#include "rabbet/Runtime/Description.h"
+#include "rabbet/Base/Description.h"
 
 namespace rabbet::runtime {
 

@@ -4,8 +4,8 @@
 #ifndef RABBET_RUNTIME_COMPILERENTRY_H
 #define RABBET_RUNTIME_COMPILERENTRY_H
 
+#include "rabbet/Base/Files.h"
 #include "rabbet/Runtime/FileUses.h"
-#include "rabbet/Runtime/Files.h"
 
 /// Runs the subcommand in `argv[0]` and returns its exit status.
 extern "C" __attribute__((visibility("default"))) int

@@ -3,8 +3,8 @@
 #ifndef RABBET_RUNTIME_EXECUTOR_H
 #define RABBET_RUNTIME_EXECUTOR_H
 
-#include "rabbet/Runtime/Abi.h"
-#include "rabbet/Runtime/Buffer.h"
+#include "rabbet/Base/Abi.h"
+#include "rabbet/Base/Buffer.h"
 #include "rabbet/Runtime/Modules.h"
 #include "rabbet/Runtime/RandomStream.h"
 #include "rabbet/Runtime/StopSignal.h"

@@ -4,7 +4,7 @@
 #ifndef RABBET_RUNTIME_FILEUSES_H
 #define RABBET_RUNTIME_FILEUSES_H
 
-#include "rabbet/Runtime/Status.h"
+#include "rabbet/Base/Status.h"
 
 #include <vector>
 

@@ -3,14 +3,9 @@
 #ifndef RABBET_RUNTIME_INPUTS_H
 #define RABBET_RUNTIME_INPUTS_H
 
-#include "rabbet/Runtime/Description.h"
+#include "rabbet/Base/Description.h"
 
 namespace rabbet::runtime {
-
-struct NamedTensor {
-  std::string_view name;
-  TensorView tensor;
-};
 
 /// What the entry function takes, in the description's order.
 struct Arguments {

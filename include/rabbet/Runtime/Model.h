@@ -3,9 +3,9 @@
 #ifndef RABBET_RUNTIME_MODEL_H
 #define RABBET_RUNTIME_MODEL_H
 
-#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Base/Abi.h"
+#include "rabbet/Base/Files.h"
 #include "rabbet/Runtime/Artifact.h"
-#include "rabbet/Runtime/Files.h"
 #include "rabbet/Runtime/Modules.h"
 #include "rabbet/Runtime/SharedObject.h"
 

@@ -4,7 +4,7 @@
 #define RABBET_RUNTIME_MODULES_H
 
 #include "rabbet-c/module.h"
-#include "rabbet/Runtime/Description.h"
+#include "rabbet/Base/Description.h"
 
 #include <functional>
 #include <map>

@@ -3,7 +3,7 @@
 #ifndef RABBET_RUNTIME_RANDOMSTREAM_H
 #define RABBET_RUNTIME_RANDOMSTREAM_H
 
-#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Base/Abi.h"
 
 #include <atomic>
 #include <optional>

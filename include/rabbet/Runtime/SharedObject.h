@@ -3,7 +3,7 @@
 #ifndef RABBET_RUNTIME_SHAREDOBJECT_H
 #define RABBET_RUNTIME_SHAREDOBJECT_H
 
-#include "rabbet/Runtime/Status.h"
+#include "rabbet/Base/Status.h"
 
 #include <memory>
 #include <span>

@@ -4,7 +4,7 @@
 #define RABBET_SUPPORT_ELEMENTTYPES_H
 
 #include "mlir/IR/Types.h"
-#include "rabbet/Runtime/Tensor.h"
+#include "rabbet/Base/Tensor.h"
 
 namespace rabbet {
 

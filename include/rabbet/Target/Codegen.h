@@ -12,7 +12,7 @@
 #ifndef RABBET_TARGET_CODEGEN_H
 #define RABBET_TARGET_CODEGEN_H
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "rabbet/Dialect/Graph/Transforms/OffloadedRegions.h"
 #include "llvm/Support/Error.h"
 
 #include <functional>
@@ -20,8 +20,6 @@
 namespace rabbet {
 
 class Target;
-
-using OpList = llvm::SmallVector<mlir::Operation *>;
 
 /// Ops that a codegen takes as one: a convolution, its bias and an activation.
 /// They need not be supported one by one.
@@ -85,23 +83,9 @@ inline constexpr llvm::StringLiteral compositeAttrName = "graph.composite";
 /// the units can run.
 std::vector<Unit> getUnits(mlir::func::FuncOp function);
 
-/// Whether it is a region, which the host's passes must leave alone.
-bool isOffloaded(mlir::func::FuncOp function);
-
-/// On a region whose ops become kernels, and not a library call.
-inline constexpr llvm::StringLiteral kernelRegionAttrName = "graph.kernels";
-
 /// Devices index in 32 bits. A codegen declines an op with a larger tensor, and
 /// the host function checks symbolic sizes.
 inline constexpr int64_t maxDeviceElements = INT32_MAX;
-
-/// The regions of one kind of target, for its passes after partitioning.
-llvm::SmallVector<mlir::func::FuncOp> getRegions(mlir::ModuleOp module,
-                                                 llvm::StringRef kind);
-
-/// What a pass on `root` works on for one kind of target: its regions, or if
-/// `kind` is empty, the host's functions.
-OpList getFunctionsFor(mlir::Operation *root, llvm::StringRef kind = {});
 
 } // namespace rabbet
 

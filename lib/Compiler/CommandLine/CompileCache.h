@@ -3,8 +3,8 @@
 #ifndef RABBET_LIB_COMPILER_COMMANDLINE_COMPILECACHE_H
 #define RABBET_LIB_COMPILER_COMMANDLINE_COMPILECACHE_H
 
+#include "rabbet/Base/Files.h"
 #include "rabbet/Compiler/Settings.h"
-#include "rabbet/Runtime/Files.h"
 
 namespace rabbet::cli {
 

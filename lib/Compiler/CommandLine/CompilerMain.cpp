@@ -4,10 +4,10 @@
 #include "Console.h"
 #include "Flags.h"
 #include "Progress.h"
+#include "rabbet/Base/Files.h"
 #include "rabbet/Compiler/Settings.h"
 #include "rabbet/Compiler/Verify.h"
 #include "rabbet/Runtime/CompilerEntry.h"
-#include "rabbet/Runtime/Files.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FileSystem.h"
 

@@ -1,7 +1,7 @@
 #include "Console.h"
 
+#include "rabbet/Base/Text.h"
 #include "rabbet/Compiler/Settings.h"
-#include "rabbet/Runtime/Text.h"
 #include "llvm/Support/Process.h"
 
 #include <cstdio>

@@ -1,8 +1,8 @@
 #include "TimingCache.h"
 
 #include "../CacheFolder.h"
+#include "rabbet/Base/Files.h"
 #include "rabbet/Compiler/Version.h"
-#include "rabbet/Runtime/Files.h"
 #include "rabbet/Support/Json.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"

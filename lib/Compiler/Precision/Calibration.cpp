@@ -8,7 +8,7 @@
 #include "Measures.h"
 #include "Plan.h"
 #include "Probes.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"

@@ -1,7 +1,7 @@
 #ifndef RABBET_LIB_COMPILER_PRECISION_MEASURES_H
 #define RABBET_LIB_COMPILER_PRECISION_MEASURES_H
 
-#include "rabbet/Runtime/Tensor.h"
+#include "rabbet/Base/Tensor.h"
 #include "llvm/ADT/ArrayRef.h"
 
 namespace rabbet::precision {

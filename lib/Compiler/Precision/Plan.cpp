@@ -1,7 +1,7 @@
 #include "Plan.h"
 
+#include "rabbet/Base/Files.h"
 #include "rabbet/Dialect/Graph/Transforms/Selector.h"
-#include "rabbet/Runtime/Files.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/Json.h"
 #include "llvm/Support/FileSystem.h"

@@ -8,7 +8,7 @@
 #include "Calibration.h"
 #include "Measures.h"
 #include "Probes.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FormatVariadic.h"
 

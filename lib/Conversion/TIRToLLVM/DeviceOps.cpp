@@ -3,7 +3,7 @@
 
 #include "Lowering.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Support/Weights.h"
 
 using namespace mlir;

@@ -2,8 +2,8 @@
 
 #include "Lowering.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
-#include "rabbet/Runtime/Abi.h"
 #include "rabbet/Support/RandomKeys.h"
 
 using namespace mlir;

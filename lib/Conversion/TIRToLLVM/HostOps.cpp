@@ -1,8 +1,8 @@
 // Lowers the ops that talk to the runtime.
 
 #include "Lowering.h"
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Conversion/TIRToLLVM.h"
-#include "rabbet/Runtime/Abi.h"
 #include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/Weights.h"
 

@@ -1,9 +1,8 @@
 #include "ModelFile.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "rabbet/Base/FileFormats.h"
 #include "rabbet/Import/ONNX/ModelScan.h"
-#include "rabbet/Npz/OnnxTensor.h"
-#include "rabbet/Runtime/FileFormats.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <google/protobuf/io/coded_stream.h>
@@ -22,7 +21,7 @@ static std::string diagnose(StringRef bytes) {
   if (bytes.size() > INT32_MAX)
     return "is over 2 GB, which no ONNX file can be; save the model with "
            "external data";
-  if (npz::looksLikeOnnxTensor({bytes.data(), bytes.size()}))
+  if (runtime::looksLikeOnnxTensor({bytes.data(), bytes.size()}))
     return "is an ONNX tensor, not a model; give tensors to `rabbet run` with "
            "-i";
   // Writers start with the tag of the field `ir_version`.

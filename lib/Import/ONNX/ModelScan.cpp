@@ -1,7 +1,7 @@
 #include "rabbet/Import/ONNX/ModelScan.h"
 
 #include "Tensors.h"
-#include "rabbet/Npz/Protobuf.h"
+#include "rabbet/Base/Protobuf.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace llvm;
@@ -49,8 +49,8 @@ constexpr Child children[] = {
 
 void scanEntry(StringRef bytes, ModelScan &scan) {
   StringRef key, value;
-  npz::WireReader fields(bytes);
-  while (std::optional<npz::WireField> field = fields.nextField()) {
+  runtime::WireReader fields(bytes);
+  while (std::optional<runtime::WireField> field = fields.nextField()) {
     if (field->number == 1)
       key = field->value;
     if (field->number == 2)
@@ -67,13 +67,13 @@ void scanMessage(Message message, StringRef bytes, size_t nesting,
   scan.nodes += message == Message::Node;
   scan.nesting = std::max(scan.nesting, nesting);
 
-  npz::WireReader fields(bytes);
-  while (std::optional<npz::WireField> field = fields.nextField()) {
+  runtime::WireReader fields(bytes);
+  while (std::optional<runtime::WireField> field = fields.nextField()) {
     if (scan.nodes > maxNodes || scan.nesting > maxNesting)
       return;
     for (const Child &child : children) {
       if (child.parent != message || child.field != field->number ||
-          field->type != npz::WireType::Bytes)
+          field->type != runtime::WireType::Bytes)
         continue;
       bool isSubgraph =
           message == Message::Attribute && child.message == Message::Graph;

@@ -1,8 +1,8 @@
 #include "Signature.h"
 
 #include "Tensors.h"
+#include "rabbet/Base/Array.h"
 #include "rabbet/Dialect/Graph/IR/ShapeFunction.h"
-#include "rabbet/Npz/Fit.h"
 #include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/Weights.h"
 #include "llvm/ADT/StringExtras.h"
@@ -97,7 +97,7 @@ LogicalResult InputResolver::nameLoneConstant() {
   if (constants.size() != 1)
     return success();
   auto [name, value] = *constants.begin();
-  if (!npz::isPlaceholderName(name) || llvm::is_contained(names, name))
+  if (!runtime::isPlaceholderName(name) || llvm::is_contained(names, name))
     return success();
   if (names.size() != 1)
     return emitError(location)
@@ -121,14 +121,14 @@ ElementsAttr InputResolver::convertConstant(StringRef name, ElementsAttr value,
     return {};
   }
   ArrayRef<int64_t> sizes = value.getShapedType().getShape();
-  runtime::Result<npz::Array> array = npz::convert(
+  runtime::Result<runtime::Array> array = runtime::convertInput(
       name, {*from, {sizes.data(), sizes.size()}, bytes->data()}, *to);
   if (!array.ok()) {
     emitError(location) << "--constant-inputs: " << array.status().message;
     return {};
   }
   emitWarning(location) << "--constant-inputs: "
-                        << npz::describeConversion(name, *from, *to);
+                        << runtime::describeConversion(name, *from, *to);
   return getWeightAttr(
       value.getShapedType().clone(element),
       HeapAsmResourceBlob::allocateAndCopyWithAlign(

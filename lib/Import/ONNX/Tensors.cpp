@@ -1,9 +1,9 @@
 #include "Tensors.h"
 
 #include "mlir/IR/Builders.h"
+#include "rabbet/Base/FileFormats.h"
 #include "rabbet/Dialect/Graph/IR/ShapeFunction.h"
 #include "rabbet/Import/ONNX/onnx-ml.pb.h"
-#include "rabbet/Runtime/FileFormats.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/Weights.h"
 #include "llvm/Support/FileSystem.h"

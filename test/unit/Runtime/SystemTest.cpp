@@ -1,4 +1,4 @@
-#include "System.h"
+#include "rabbet/Base/System.h"
 
 #include "Fixtures.h"
 

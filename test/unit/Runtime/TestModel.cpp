@@ -4,7 +4,7 @@
 //   weights  table: float32[4]
 //   outputs  y: float32[n, 2] = reverse(x) + table[ids], filler: uint8[m] = 0
 
-#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Base/Abi.h"
 
 #include <initializer_list>
 

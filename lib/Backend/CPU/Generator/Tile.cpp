@@ -1,8 +1,8 @@
 #include "Tile.h"
 
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
 #include "rabbet/Dialect/TIR/Transforms/Widener.h"
-#include "rabbet/Runtime/Abi.h"
 
 using namespace mlir;
 using namespace rabbet;

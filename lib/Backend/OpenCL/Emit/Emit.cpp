@@ -8,7 +8,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "rabbet/Backend/OpenCL/Passes.h"
 #include "rabbet/Backend/OpenCL/TargetKind.h"
-#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Support/Weights.h"
 
 namespace rabbet::opencl {

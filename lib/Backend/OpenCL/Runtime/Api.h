@@ -9,7 +9,7 @@
 #include <CL/cl.h>
 
 #include "rabbet-c/module.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <memory>
 #include <stdexcept>

@@ -21,9 +21,8 @@ add_library(rabbet-module-opencl MODULE
 set_target_properties(rabbet-module-opencl PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
-# Of the runtime it takes only the code for files and texts.
 target_link_libraries(rabbet-module-opencl PRIVATE
-  rabbet-opencl rabbet-runtime-static rabbet-xxhash ${CMAKE_DL_LIBS})
+  rabbet-base rabbet-opencl rabbet-xxhash ${CMAKE_DL_LIBS})
 target_link_options(rabbet-module-opencl PRIVATE -Wl,-z,defs)
 # The time is spent inside the driver.
 target_compile_options(rabbet-module-opencl PRIVATE $<$<CONFIG:Release>:-O1>)

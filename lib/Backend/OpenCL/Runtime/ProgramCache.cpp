@@ -1,6 +1,6 @@
 #include "ProgramCache.h"
 
-#include "rabbet/Runtime/Files.h"
+#include "rabbet/Base/Files.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -5,6 +5,7 @@ rabbet_compiler_sources(
   Fuse.cpp
   LayoutRequest.cpp
   MixedPrecision.cpp
+  OffloadedRegions.cpp
   OpName.cpp
   PlacementPlan.cpp
   PrecisionChoice.cpp

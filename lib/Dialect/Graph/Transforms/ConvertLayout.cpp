@@ -4,9 +4,9 @@
 
 #include "LayoutRequest.h"
 
+#include "rabbet/Dialect/Graph/Transforms/OffloadedRegions.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
 #include "rabbet/Dialect/Graph/Transforms/Rewriting.h"
-#include "rabbet/Target/Codegen.h"
 
 using namespace mlir;
 

@@ -5,8 +5,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "rabbet/Dialect/Graph/IR/ControlFlow.h"
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
+#include "rabbet/Dialect/Graph/Transforms/OffloadedRegions.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
-#include "rabbet/Target/Codegen.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <deque>

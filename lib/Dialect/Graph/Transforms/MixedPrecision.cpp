@@ -5,11 +5,11 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
+#include "rabbet/Dialect/Graph/Transforms/OffloadedRegions.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/NodeLocation.h"
-#include "rabbet/Target/Codegen.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;

@@ -1,7 +1,7 @@
 #include "Simplify.h"
 
+#include "rabbet/Dialect/Graph/Transforms/OffloadedRegions.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
-#include "rabbet/Target/Codegen.h"
 
 namespace rabbet::graph {
 

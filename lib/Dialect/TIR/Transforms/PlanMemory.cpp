@@ -5,9 +5,9 @@
 
 #include "BufferPacking.h"
 #include "Slots.h"
+#include "rabbet/Base/Abi.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Dialect/TIR/Transforms/Passes.h"
-#include "rabbet/Runtime/Abi.h"
 #include "rabbet/Support/Weights.h"
 #include "llvm/ADT/MapVector.h"
 

@@ -1,8 +1,8 @@
 // What generated code and the runtime agree on. Artifacts depend on it, so
 // members are only ever appended, with a new version.
 
-#ifndef RABBET_RUNTIME_ABI_H
-#define RABBET_RUNTIME_ABI_H
+#ifndef RABBET_BASE_ABI_H
+#define RABBET_BASE_ABI_H
 
 #include <cstdint>
 
@@ -104,4 +104,4 @@ inline constexpr char entryName[] = "rabbet_main";
 
 } // namespace rabbet::abi
 
-#endif // RABBET_RUNTIME_ABI_H
+#endif // RABBET_BASE_ABI_H

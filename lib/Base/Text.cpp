@@ -1,4 +1,4 @@
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <array>
 #include <bit>

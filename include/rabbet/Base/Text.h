@@ -1,7 +1,7 @@
 // Builds the text of messages.
 
-#ifndef RABBET_RUNTIME_TEXT_H
-#define RABBET_RUNTIME_TEXT_H
+#ifndef RABBET_BASE_TEXT_H
+#define RABBET_BASE_TEXT_H
 
 #include <concepts>
 #include <cstdint>
@@ -60,4 +60,4 @@ std::string formatBytes(uint64_t bytes);
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_RUNTIME_TEXT_H
+#endif // RABBET_BASE_TEXT_H

@@ -1,7 +1,7 @@
 // The description as JSON. One list of fields per struct serves both ways.
 
-#include "rabbet/Runtime/Description.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Description.h"
+#include "rabbet/Base/Text.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,8 +1,8 @@
-#include "rabbet/Runtime/Files.h"
+#include "rabbet/Base/Files.h"
 
-#include "Descriptor.h"
-#include "System.h"
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Descriptor.h"
+#include "rabbet/Base/System.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <array>

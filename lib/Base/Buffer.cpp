@@ -1,7 +1,7 @@
-#include "rabbet/Runtime/Buffer.h"
+#include "rabbet/Base/Buffer.h"
 
-#include "System.h"
-#include "rabbet/Runtime/Abi.h"
+#include "rabbet/Base/Abi.h"
+#include "rabbet/Base/System.h"
 
 #include <algorithm>
 

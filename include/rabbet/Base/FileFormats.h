@@ -1,7 +1,7 @@
 // Tells what a file is when it is not what was asked for.
 
-#ifndef RABBET_RUNTIME_FILEFORMATS_H
-#define RABBET_RUNTIME_FILEFORMATS_H
+#ifndef RABBET_BASE_FILEFORMATS_H
+#define RABBET_BASE_FILEFORMATS_H
 
 #include <optional>
 #include <span>
@@ -24,6 +24,10 @@ struct FileFormat {
 /// Knows what people mistake for an ONNX model, an artifact or an array.
 std::optional<FileFormat> identifyFormat(std::span<const char> bytes);
 
+/// Whether it is a serialised `TensorProto`. That format has no magic number,
+/// so this looks at the first fields.
+bool looksLikeOnnxTensor(std::span<const char> bytes);
+
 /// "is a TFLite model, not `wanted`; `advice`", or "is not `wanted`; `advice`".
 /// A stand-in brings its own advice.
 std::string describeWrongFormat(std::span<const char> bytes,
@@ -32,4 +36,4 @@ std::string describeWrongFormat(std::span<const char> bytes,
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_RUNTIME_FILEFORMATS_H
+#endif // RABBET_BASE_FILEFORMATS_H

@@ -1,7 +1,7 @@
 // Element types, and tensors as they pass in and out of a model.
 
-#ifndef RABBET_RUNTIME_TENSOR_H
-#define RABBET_RUNTIME_TENSOR_H
+#ifndef RABBET_BASE_TENSOR_H
+#define RABBET_BASE_TENSOR_H
 
 #include <cstddef>
 #include <cstdint>
@@ -50,6 +50,11 @@ struct TensorView {
   const void *data = nullptr;
 };
 
+struct NamedTensor {
+  std::string_view name;
+  TensorView tensor;
+};
+
 } // namespace rabbet::runtime
 
-#endif // RABBET_RUNTIME_TENSOR_H
+#endif // RABBET_BASE_TENSOR_H

@@ -1,6 +1,6 @@
-#include "System.h"
+#include "rabbet/Base/System.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <algorithm>
 #include <array>

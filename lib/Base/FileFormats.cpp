@@ -1,6 +1,7 @@
-#include "rabbet/Runtime/FileFormats.h"
+#include "rabbet/Base/FileFormats.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Protobuf.h"
+#include "rabbet/Base/Text.h"
 
 using namespace std::string_view_literals;
 
@@ -73,6 +74,16 @@ std::optional<FileFormat> identifyFormat(std::span<const char> bytes) {
         head.find(marker) != std::string_view::npos)
       return format;
   return std::nullopt;
+}
+
+bool looksLikeOnnxTensor(std::span<const char> bytes) {
+  constexpr uint64_t dims = 1, dataType = 2;
+  // Writers go by the fields' numbers, so only the sizes precede the type.
+  WireReader fields({bytes.data(), bytes.size()});
+  std::optional<WireField> field = fields.nextField();
+  while (field && field->number == dims)
+    field = fields.nextField();
+  return field && field->number == dataType && field->type == WireType::Varint;
 }
 
 std::string describeWrongFormat(std::span<const char> bytes,

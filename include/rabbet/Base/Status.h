@@ -1,7 +1,7 @@
 // Failure without exceptions and without LLVM.
 
-#ifndef RABBET_RUNTIME_STATUS_H
-#define RABBET_RUNTIME_STATUS_H
+#ifndef RABBET_BASE_STATUS_H
+#define RABBET_BASE_STATUS_H
 
 #include <optional>
 #include <string>
@@ -48,4 +48,4 @@ private:
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_RUNTIME_STATUS_H
+#endif // RABBET_BASE_STATUS_H

@@ -1,7 +1,7 @@
 // What the kernel lets this process use.
 
-#ifndef RABBET_LIB_RUNTIME_SYSTEM_H
-#define RABBET_LIB_RUNTIME_SYSTEM_H
+#ifndef RABBET_BASE_SYSTEM_H
+#define RABBET_BASE_SYSTEM_H
 
 #include <cstdint>
 #include <span>
@@ -32,4 +32,4 @@ std::string describeError(int error);
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_LIB_RUNTIME_SYSTEM_H
+#endif // RABBET_BASE_SYSTEM_H

@@ -1,6 +1,6 @@
-#include "rabbet/Runtime/Description.h"
+#include "rabbet/Base/Description.h"
 
-#include "rabbet/Runtime/Text.h"
+#include "rabbet/Base/Text.h"
 
 #include <set>
 

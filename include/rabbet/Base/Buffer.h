@@ -1,7 +1,7 @@
 // Aligned memory whose allocation may fail.
 
-#ifndef RABBET_RUNTIME_BUFFER_H
-#define RABBET_RUNTIME_BUFFER_H
+#ifndef RABBET_BASE_BUFFER_H
+#define RABBET_BASE_BUFFER_H
 
 #include <cstdlib>
 #include <memory>
@@ -35,4 +35,4 @@ private:
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_RUNTIME_BUFFER_H
+#endif // RABBET_BASE_BUFFER_H

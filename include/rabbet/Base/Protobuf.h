@@ -1,13 +1,13 @@
 // Reads Protocol Buffers' wire format in place, without that library.
 
-#ifndef RABBET_NPZ_PROTOBUF_H
-#define RABBET_NPZ_PROTOBUF_H
+#ifndef RABBET_BASE_PROTOBUF_H
+#define RABBET_BASE_PROTOBUF_H
 
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
-namespace rabbet::npz {
+namespace rabbet::runtime {
 
 enum class WireType { Varint = 0, Fixed64 = 1, Bytes = 2, Fixed32 = 5 };
 
@@ -38,6 +38,6 @@ private:
   bool failed = false;
 };
 
-} // namespace rabbet::npz
+} // namespace rabbet::runtime
 
-#endif // RABBET_NPZ_PROTOBUF_H
+#endif // RABBET_BASE_PROTOBUF_H

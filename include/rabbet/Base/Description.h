@@ -1,10 +1,10 @@
 // What an artifact says about itself, readable without running its code.
 
-#ifndef RABBET_RUNTIME_DESCRIPTION_H
-#define RABBET_RUNTIME_DESCRIPTION_H
+#ifndef RABBET_BASE_DESCRIPTION_H
+#define RABBET_BASE_DESCRIPTION_H
 
-#include "rabbet/Runtime/Status.h"
-#include "rabbet/Runtime/Tensor.h"
+#include "rabbet/Base/Status.h"
+#include "rabbet/Base/Tensor.h"
 
 #include <variant>
 #include <vector>
@@ -110,4 +110,4 @@ std::optional<size_t> findTensor(std::span<const TensorDescription> tensors,
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_RUNTIME_DESCRIPTION_H
+#endif // RABBET_BASE_DESCRIPTION_H

@@ -1,14 +1,14 @@
 // The C++ type of each element type.
 
-#ifndef RABBET_NPZ_ELEMENTS_H
-#define RABBET_NPZ_ELEMENTS_H
+#ifndef RABBET_BASE_ELEMENTS_H
+#define RABBET_BASE_ELEMENTS_H
 
-#include "rabbet/Runtime/Tensor.h"
+#include "rabbet/Base/Tensor.h"
 
 #include <bit>
 #include <cmath>
 
-namespace rabbet::npz {
+namespace rabbet::runtime {
 
 struct BFloat16 {
   BFloat16() = default;
@@ -29,8 +29,7 @@ struct BFloat16 {
 
 /// Calls `function` with a value of the C++ type that holds `dtype`.
 template <typename Function>
-auto withType(runtime::DType dtype, Function function) {
-  using runtime::DType;
+auto withType(DType dtype, Function function) {
   switch (dtype) {
   case DType::Float16:
     return function(_Float16());
@@ -61,10 +60,10 @@ auto withType(runtime::DType dtype, Function function) {
   __builtin_unreachable();
 }
 
-inline bool isFloat(runtime::DType dtype) {
+inline bool isFloat(DType dtype) {
   return withType(dtype, []<typename T>(T) { return !std::is_integral_v<T>; });
 }
 
-} // namespace rabbet::npz
+} // namespace rabbet::runtime
 
-#endif // RABBET_NPZ_ELEMENTS_H
+#endif // RABBET_BASE_ELEMENTS_H

@@ -1,7 +1,7 @@
 // An open file.
 
-#ifndef RABBET_LIB_RUNTIME_DESCRIPTOR_H
-#define RABBET_LIB_RUNTIME_DESCRIPTOR_H
+#ifndef RABBET_BASE_DESCRIPTOR_H
+#define RABBET_BASE_DESCRIPTOR_H
 
 #include <cerrno>
 #include <span>
@@ -53,4 +53,4 @@ private:
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_LIB_RUNTIME_DESCRIPTOR_H
+#endif // RABBET_BASE_DESCRIPTOR_H

@@ -1,10 +1,10 @@
 // Reads files by mapping them, and writes them all or not at all.
 
-#ifndef RABBET_RUNTIME_FILES_H
-#define RABBET_RUNTIME_FILES_H
+#ifndef RABBET_BASE_FILES_H
+#define RABBET_BASE_FILES_H
 
-#include "rabbet/Runtime/Buffer.h"
-#include "rabbet/Runtime/Status.h"
+#include "rabbet/Base/Buffer.h"
+#include "rabbet/Base/Status.h"
 
 #include <functional>
 
@@ -40,4 +40,4 @@ Status writeFile(const std::string &path, std::span<const char> bytes);
 
 } // namespace rabbet::runtime
 
-#endif // RABBET_RUNTIME_FILES_H
+#endif // RABBET_BASE_FILES_H

@@ -1,6 +1,6 @@
-#include "rabbet/Npz/Protobuf.h"
+#include "rabbet/Base/Protobuf.h"
 
-namespace rabbet::npz {
+namespace rabbet::runtime {
 
 std::nullopt_t WireReader::fail() {
   failed = true;
@@ -50,4 +50,4 @@ std::optional<WireField> WireReader::nextField() {
   return field;
 }
 
-} // namespace rabbet::npz
+} // namespace rabbet::runtime
