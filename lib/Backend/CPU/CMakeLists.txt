@@ -4,10 +4,8 @@ rabbet_compiler_sources(
   Emission.cpp
   EvaluateConstants.cpp
   Linking.cpp
-  Math/Conversions.cpp
   Math/ExpandMath.cpp
   Math/Exponential.cpp
-  Math/Number.cpp
   Math/Rounding.cpp
   Math/Trigonometric.cpp
   TargetKind.cpp

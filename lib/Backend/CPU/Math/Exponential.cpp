@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace rabbet::cpu::maths {
+namespace rabbet::maths {
 
 static constexpr double infinity = std::numeric_limits<double>::infinity();
 static constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
@@ -280,4 +280,4 @@ Number erf(Number x) {
   return copySign(select(abs(x) > 6, 1, atMost(series, 1)), x);
 }
 
-} // namespace rabbet::cpu::maths
+} // namespace rabbet::maths

@@ -4,9 +4,9 @@
 #ifndef RABBET_LIB_BACKEND_CPU_MATH_FUNCTIONS_H
 #define RABBET_LIB_BACKEND_CPU_MATH_FUNCTIONS_H
 
-#include "Number.h"
+#include "rabbet/Dialect/TIR/Transforms/FloatConversions.h"
 
-namespace rabbet::cpu::maths {
+namespace rabbet::maths {
 
 // Exponential.cpp
 
@@ -38,14 +38,6 @@ Number remainder(Number x, Number y);
 /// what was cut off one, is exact.
 Number leadingDigits(Number x);
 
-// Conversions.cpp
-
-/// Between f32 and f16 or bf16, in integer arithmetic; ties go to even.
-Number widenToSingle(Number x);
-Number narrowSingle(Number x, mlir::Type elementType);
-/// From f64 to an f32 that can be narrowed further with no second error.
-Number roundToOdd(Number x);
-
-} // namespace rabbet::cpu::maths
+} // namespace rabbet::maths
 
 #endif // RABBET_LIB_BACKEND_CPU_MATH_FUNCTIONS_H

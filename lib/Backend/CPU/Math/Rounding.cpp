@@ -7,7 +7,7 @@
 
 using namespace mlir;
 
-namespace rabbet::cpu::maths {
+namespace rabbet::maths {
 
 Number roundEven(Number x) {
   if (x.getBuilder().hasRounding)
@@ -91,4 +91,4 @@ Number remainder(Number x, Number y) {
   return select(isDefined, result, std::numeric_limits<double>::quiet_NaN());
 }
 
-} // namespace rabbet::cpu::maths
+} // namespace rabbet::maths

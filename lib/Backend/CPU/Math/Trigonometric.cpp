@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace rabbet::cpu::maths {
+namespace rabbet::maths {
 
 /// The first 1152 bits after the point of 1 / (2 pi).
 static constexpr llvm::StringLiteral turnsPerRadian =
@@ -131,4 +131,4 @@ Number atan(Number x) {
       x);
 }
 
-} // namespace rabbet::cpu::maths
+} // namespace rabbet::maths

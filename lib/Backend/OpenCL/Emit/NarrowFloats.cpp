@@ -1,14 +1,14 @@
 // No device has bf16, and many have f16 only as something to load and store.
 // Arithmetic on them is then done in f32, and only conversions round.
 
-#include "../../CPU/Math/Functions.h"
 #include "Legalize.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "rabbet/Dialect/TIR/Transforms/FloatConversions.h"
 
 using namespace mlir;
-using rabbet::cpu::maths::Number;
+using rabbet::maths::Number;
 
 namespace rabbet::opencl {
 
@@ -66,11 +66,11 @@ private:
   Number number(Value value) { return {numbers, value}; }
 
   Value toBits(Value x) {
-    return cpu::maths::narrowSingle(number(x), narrow).toBits().get();
+    return maths::narrowSingle(number(x), narrow).toBits().get();
   }
 
   Value fromBits(Value bits) {
-    return cpu::maths::widenToSingle(number(bits).fromBits(narrow)).get();
+    return maths::widenToSingle(number(bits).fromBits(narrow)).get();
   }
 
   /// `op` has had its narrow values changed to floats.
@@ -94,7 +94,7 @@ private:
       b.replace(op, x);
     } else if (auto truncation = dyn_cast<arith::TruncFOp>(op)) {
       if (x.getType() != result.getType())
-        x = cpu::maths::roundToOdd(number(x)).get();
+        x = maths::roundToOdd(number(x)).get();
       b.replace(op, mustRound(truncation) ? fromBits(toBits(x)) : x);
     } else if (makesNarrow) {
       b.replace(op, fromBits(toBits(b.clone(*op)->getResult(0))));
@@ -158,7 +158,7 @@ private:
 
   func::FuncOp kernel;
   Builder b;
-  cpu::maths::NumberBuilder numbers;
+  maths::NumberBuilder numbers;
   Type narrow;
   Type f32;
   Type i16;

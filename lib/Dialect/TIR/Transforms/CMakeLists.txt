@@ -2,8 +2,10 @@ rabbet_compiler_sources(
   BlobUses.cpp
   BlockedSum.cpp
   BufferPacking.cpp
+  FloatConversions.cpp
   InsertCopies.cpp
   MergeKernels.cpp
+  Number.cpp
   OnlineSoftmax.cpp
   Panels.cpp
   PlanDeviceMemory.cpp

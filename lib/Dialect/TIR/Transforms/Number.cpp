@@ -1,11 +1,11 @@
-#include "Number.h"
+#include "rabbet/Dialect/TIR/Transforms/Number.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
-namespace rabbet::cpu::maths {
+namespace rabbet::maths {
 
 NumberBuilder::NumberBuilder(Block *entry)
     : ImplicitLocOpBuilder(entry->getParentOp()->getLoc(),
@@ -182,4 +182,4 @@ Number polynomial(Number x, ArrayRef<double> coefficients) {
   return sum;
 }
 
-} // namespace rabbet::cpu::maths
+} // namespace rabbet::maths

@@ -1,12 +1,12 @@
 // Scalars and vectors with operators, so that code which builds a formula reads
 // like the formula.
 
-#ifndef RABBET_LIB_BACKEND_CPU_MATH_NUMBER_H
-#define RABBET_LIB_BACKEND_CPU_MATH_NUMBER_H
+#ifndef RABBET_DIALECT_TIR_TRANSFORMS_NUMBER_H
+#define RABBET_DIALECT_TIR_TRANSFORMS_NUMBER_H
 
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
-namespace rabbet::cpu::maths {
+namespace rabbet::maths {
 
 /// Makes each constant once, at the start of a kernel.
 class NumberBuilder : public mlir::ImplicitLocOpBuilder {
@@ -14,7 +14,7 @@ public:
   explicit NumberBuilder(mlir::Block *entry);
   mlir::Value getConstant(mlir::Type type, mlir::TypedAttr element);
 
-  /// Whether the CPU has an instruction that rounds to a whole number.
+  /// Whether the target has an instruction that rounds to a whole number.
   bool hasRounding = false;
   /// Whether `mulAdd` rounds once.
   bool hasFusedMultiplyAdd = false;
@@ -98,7 +98,7 @@ Number isUnequal(Operand lhs, Operand rhs);
 Number isNaN(Number x);
 
 Number select(Number condition, Operand ifTrue, Operand ifFalse);
-/// `a * b + c`, rounded twice on a CPU that cannot fuse them.
+/// `a * b + c`, rounded twice on a target that cannot fuse them.
 Number mulAdd(Number a, Operand b, Operand c);
 Number abs(Number x);
 Number copySign(Number magnitude, Number sign);
@@ -109,6 +109,6 @@ Number clamp(Number x, double low, double high);
 /// By Horner's rule; the constant term comes first.
 Number polynomial(Number x, llvm::ArrayRef<double> coefficients);
 
-} // namespace rabbet::cpu::maths
+} // namespace rabbet::maths
 
-#endif // RABBET_LIB_BACKEND_CPU_MATH_NUMBER_H
+#endif // RABBET_DIALECT_TIR_TRANSFORMS_NUMBER_H

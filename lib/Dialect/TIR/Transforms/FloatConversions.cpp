@@ -1,8 +1,8 @@
-#include "Functions.h"
+#include "rabbet/Dialect/TIR/Transforms/FloatConversions.h"
 
 using namespace mlir;
 
-namespace rabbet::cpu::maths {
+namespace rabbet::maths {
 
 /// An f32 has 13 more bits of fraction than an f16, and 112 more of bias.
 static constexpr int extraFractionBits = 13;
@@ -56,4 +56,4 @@ Number roundToOdd(Number x) {
   return select(isUnequal(back, x), bits | 1, bits).fromBits();
 }
 
-} // namespace rabbet::cpu::maths
+} // namespace rabbet::maths
