@@ -29,6 +29,7 @@ target_link_libraries(rabbet-runtime-static PRIVATE
   Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(rabbet-runtime-static PRIVATE -fno-exceptions
   $<$<CONFIG:Release>:-O2>)
+rabbet_use_device_modules(rabbet-runtime-static)
 set_source_files_properties(CApi.cpp PROPERTIES
   COMPILE_DEFINITIONS RABBET_VERSION="${PROJECT_VERSION}")
 

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <chrono>
 #include <cstdlib>
+#include <mutex>
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -26,8 +27,16 @@ namespace {
 constexpr char pathVariable[] = "RABBET_MODULE_PATH";
 constexpr char entryName[] = "rabbet_get_module";
 
-/// The built-in device, and what `--device` calls it.
-constexpr std::string_view deviceModule = "opencl", devicePrefix = "cl";
+/// A runtime module that drives devices, and what `--device` calls them.
+struct DeviceModule {
+  std::string_view name;
+  std::string_view prefix;
+};
+
+/// Each back end adds its own with CMake's `rabbet_device_module`.
+constexpr DeviceModule deviceModules[] = {
+#include "DeviceModules.inc"
+};
 
 /// Serves one call into a module.
 class Context : public rabbet_context {
@@ -139,30 +148,10 @@ Result<const rabbet_module *> open(const ModuleDescription &description,
   return functions;
 }
 
-} // namespace
-
-Result<DeviceChoice> DeviceChoice::parse(std::string_view text) {
-  if (text == "cpu")
-    return DeviceChoice();
-  size_t colon = text.find(':');
-  std::string_view name = text.substr(0, colon);
-  DeviceChoice choice{std::string(deviceModule)};
-  bool isValid = name == devicePrefix || name == deviceModule;
-  if (colon != std::string_view::npos) {
-    const char *end = text.data() + text.size();
-    auto [stop, error] = std::from_chars(&text[colon] + 1, end, choice.index);
-    isValid &= error == std::errc() && stop == end && choice.index >= 0;
-  }
-  if (isValid)
-    return choice;
-  return Status{ErrorCode::InvalidArgument,
-                concat("a device is cpu, cl or cl:N, not '", text,
-                       "'; `rabbet devices` lists them")};
-}
-
-Result<std::span<const rabbet_device_info>> listDevices() {
+Status appendDevices(std::string_view module,
+                     std::vector<rabbet_device_info> &all) {
   Result<const rabbet_module *> functions =
-      open({std::string(deviceModule), {}, {}}, "listing devices");
+      open({std::string(module), {}, {}}, "listing devices");
   if (!functions.ok())
     return functions.status();
   const rabbet_device_info *devices = nullptr;
@@ -170,12 +159,57 @@ Result<std::span<const rabbet_device_info>> listDevices() {
   Executor executor(1);
   Context context(executor);
   rabbet_status outcome =
-      (*functions)->version >= 2 && (*functions)->device
+      (*functions)->device
           ? (*functions)->device->list_devices(&context, &devices, &count)
           : context.fail(&context, RABBET_UNSUPPORTED, "it is not a device");
-  if (outcome != RABBET_OK)
-    return context.finish(outcome, deviceModule);
-  return std::span(devices, count);
+  if (outcome == RABBET_OK)
+    all.insert(all.end(), devices, devices + count);
+  return context.finish(outcome, module);
+}
+
+} // namespace
+
+Result<DeviceChoice> DeviceChoice::parse(std::string_view text) {
+  if (text == "cpu")
+    return DeviceChoice();
+  size_t colon = text.find(':');
+  std::string_view name = text.substr(0, colon);
+  int64_t index = -1;
+  bool isValid = true;
+  if (colon != std::string_view::npos) {
+    const char *end = text.data() + text.size();
+    auto [stop, error] = std::from_chars(&text[colon] + 1, end, index);
+    isValid = error == std::errc() && stop == end && index >= 0;
+  }
+  for (const DeviceModule &module : deviceModules)
+    if (isValid && (name == module.prefix || name == module.name))
+      return DeviceChoice{std::string(module.name), index};
+  return Status{ErrorCode::InvalidArgument,
+                concat("a device is ", describeForms(), ", not '", text,
+                       "'; `rabbet devices` lists them")};
+}
+
+std::string DeviceChoice::describeForms() {
+  return "cpu, " + join(deviceModules, [](const DeviceModule &module) {
+           return concat(module.prefix, " or ", module.prefix, ":N");
+         });
+}
+
+Result<std::span<const rabbet_device_info>> listDevices() {
+  // Callers keep the list until the process ends, so it is never freed.
+  static auto &all = *new std::vector<rabbet_device_info>;
+  static std::mutex mutex;
+  std::scoped_lock lock(mutex);
+  Status failures;
+  if (all.empty())
+    for (const DeviceModule &module : deviceModules)
+      if (Status status = appendDevices(module.name, all); !status.ok())
+        failures = {status.code,
+                    concat(failures.message, failures.ok() ? "" : "; ",
+                           status.message)};
+  if (all.empty() && !failures.ok())
+    return failures;
+  return std::span<const rabbet_device_info>(all);
 }
 
 Result<std::unique_ptr<LoadedModule>>

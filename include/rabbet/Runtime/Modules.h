@@ -47,16 +47,19 @@ struct ActiveProfile {
 using DeviceCall = std::function<rabbet_status(const rabbet_device_functions &,
                                                rabbet_context *, void *)>;
 
-/// What "cpu", "cl" or "cl:1" means.
+/// What "cpu", a device module's prefix, or that with ":1" means.
 struct DeviceChoice {
   /// The runtime module and the target kind; empty for the CPU.
   std::string module;
   int64_t index = -1;
 
   static Result<DeviceChoice> parse(std::string_view text);
+
+  /// All that `parse` takes, for messages.
+  static std::string describeForms();
 };
 
-/// Fails, with the reason, if there is none.
+/// Those of all device modules. Fails, with the reasons, if there is none.
 Result<std::span<const rabbet_device_info>> listDevices();
 
 /// A runtime module, with its state for one model.

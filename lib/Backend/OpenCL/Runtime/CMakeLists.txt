@@ -1,3 +1,6 @@
+# Declared even if it is left out, since it can be built elsewhere.
+rabbet_device_module(opencl cl)
+
 find_path(OPENCL_INCLUDE_DIR CL/cl.h PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH)
 if(NOT OPENCL_INCLUDE_DIR)
   message(WARNING "Found no CL/cl.h, so the opencl runtime module is left out: "
