@@ -72,8 +72,8 @@ struct rabbet_context {
   void (*report_time)(rabbet_context *context, const char *part,
                       double seconds);
 
-  /** Since version 2, and for devices. The number of the device that the user
-   * chose for the session, or -1. */
+  /** For devices. The number of the device that the user chose for the session,
+   * or -1. */
   int64_t device;
 
   /** The step of the profile that the call belongs to. */
@@ -182,7 +182,7 @@ typedef struct rabbet_module {
    * ready for the next run. */
   rabbet_status (*run)(rabbet_context *context, const rabbet_call *call);
 
-  /** Since version 2. */
+  /** Null unless the module is a device. */
   const rabbet_device_functions *device;
 } rabbet_module;
 

@@ -158,15 +158,6 @@ Result<Description> parseDescription(std::string_view json) {
   if (!parsed.is_object())
     return Status{ErrorCode::InvalidArtifact, "it is not a JSON object"};
 
-  // Earlier writers had none of these.
-  for (const char *key : {"modules", "initializers", "constant_inputs"})
-    parsed.emplace(key, nlohmann::json::array());
-  // Their steps had only a kernel and nodes.
-  const nlohmann::json blankStep = Writer::write(StepDescription());
-  for (nlohmann::json &step : parsed["steps"])
-    if (step.contains("kernel") && !step.contains("kind"))
-      step.insert(blankStep.begin(), blankStep.end());
-
   Description description;
   if (Reader reader; !reader.read(parsed, description))
     return Status{ErrorCode::InvalidArtifact,

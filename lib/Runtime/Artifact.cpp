@@ -162,6 +162,10 @@ Result<Header> parseHeader(std::span<const char> bytes,
     return invalid(name, "corrupted: its header fails its checksum");
   if (header.abiVersion > abi::version)
     return tooNew(name, "ABI", header.abiVersion, abi::version);
+  if (header.abiVersion < abi::oldestVersion)
+    return Status{ErrorCode::Unsupported,
+                  concat(name, " has ABI version ", header.abiVersion,
+                         ", which no release wrote; compile the model again")};
 
   if (bytes.size() < header.weights.end())
     return invalid(name, concat("cut short: it has ", bytes.size(), " of ",

@@ -27,6 +27,9 @@ namespace {
 constexpr char pathVariable[] = "RABBET_MODULE_PATH";
 constexpr char entryName[] = "rabbet_get_module";
 
+/// That of the first release.
+constexpr int64_t oldestModuleVersion = 2;
+
 /// A runtime module that drives devices, and what `--device` calls them.
 struct DeviceModule {
   std::string_view name;
@@ -139,11 +142,12 @@ Result<const rabbet_module *> open(const ModuleDescription &description,
   const rabbet_module *functions = entry ? entry() : nullptr;
   if (!functions)
     return unusable("'", path, "' gives none through ", entryName);
-  if (functions->version < 1 || functions->version > RABBET_MODULE_VERSION)
+  if (functions->version < oldestModuleVersion ||
+      functions->version > RABBET_MODULE_VERSION)
     return unusable("'", path, "' has interface version ", functions->version,
-                    ", and this runtime knows versions up to ",
-                    RABBET_MODULE_VERSION);
-  if (!functions->run && (functions->version < 2 || !functions->device))
+                    ", and this runtime knows versions ", oldestModuleVersion,
+                    " to ", RABBET_MODULE_VERSION);
+  if (!functions->run && !functions->device)
     return unusable("'", path, "' has no function to run regions");
   return functions;
 }

@@ -12,6 +12,9 @@ namespace rabbet::abi {
 
 inline constexpr int64_t version = 4;
 
+/// That of the first release.
+inline constexpr int64_t oldestVersion = 3;
+
 /// The alignment of the arena, scratch memory and each weight. Inputs and
 /// outputs need only that of their elements.
 inline constexpr int64_t alignment = 64;
@@ -59,12 +62,12 @@ struct Host {
   int32_t (*beginStep)(Host *, int64_t step, int64_t flops);
 
   /// Runs a blob of one of the description's modules, on `inputs` and then
-  /// `outputs` buffers. Returns as `parallelFor` does. Since version 2.
+  /// `outputs` buffers. Returns as `parallelFor` does.
   int32_t (*callModule)(Host *, int64_t module, int64_t blob,
                         const rabbet_buffer *buffers, int64_t inputs,
                         int64_t outputs);
 
-  /// Since version 3, a module may be a device. Its buffers are opaque handles.
+  /// A module may be a device. Its buffers are opaque handles.
   /// Each of these returns null or nonzero on failure.
   void *(*reserveDeviceSlot)(Host *, int64_t module, int64_t slot,
                              int64_t bytes);

@@ -76,7 +76,7 @@ public:
   ~LoadedModule();
 
   const std::string &getName() const { return name; }
-  bool isDevice() const { return functions.version >= 2 && functions.device; }
+  bool isDevice() const { return functions.device != nullptr; }
 
 private:
   friend class ModuleSession;

@@ -1,6 +1,10 @@
 #include "Fixtures.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <csignal>
+#include <cstring>
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -63,6 +67,28 @@ TEST(Artifact, RefusesANewerFormat) {
   bytes[8] = 99;
   EXPECT_TRUE(
       failsWith(parse(bytes), ErrorCode::Unsupported, "format version 99"));
+}
+
+TEST(Artifact, TakesTheAbiOfEachReleaseAndNoOther) {
+  auto parseAs = [](int64_t abiVersion) {
+    constexpr size_t versionOffset = 12, checksumOffset = 72;
+    std::string bytes = serialize(makeContents());
+    bytes[versionOffset] = static_cast<char>(abiVersion);
+    uint64_t checksum = XXH3_64bits(bytes.data(), checksumOffset);
+    std::memcpy(&bytes[checksumOffset], &checksum, sizeof(checksum));
+    return parse(bytes);
+  };
+  EXPECT_TRUE(failsWith(parseAs(2), ErrorCode::Unsupported, "ABI version 2"));
+  EXPECT_TRUE(succeeds(parseAs(3)));
+  EXPECT_TRUE(failsWith(parseAs(abi::version + 1), ErrorCode::Unsupported,
+                        "update Rabbet"));
+}
+
+TEST(Artifact, ADescriptionNeedsAllItsKeys) {
+  std::string json = toJson(makeContents().description);
+  json.insert(json.find("modules\""), "other_");
+  EXPECT_TRUE(failsWith(parseDescription(json).status(),
+                        ErrorCode::InvalidArtifact, "'modules' is missing"));
 }
 
 TEST(Artifact, ChecksTheMachineBeforeLoadingCode) {

@@ -19,7 +19,7 @@ rabbet_unit_test(rabbet-runtime-test
     NpzTest.cpp
     SessionTest.cpp
     SystemTest.cpp
-  LIBRARIES rabbet-npz rabbet-runtime-static)
+  LIBRARIES rabbet-npz rabbet-runtime-static rabbet-xxhash)
 target_include_directories(rabbet-runtime-test PRIVATE
   ${PROJECT_SOURCE_DIR}/lib/Runtime)
 target_compile_definitions(rabbet-runtime-test PRIVATE
