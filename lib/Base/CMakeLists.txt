@@ -5,6 +5,7 @@ add_library(rabbet-base STATIC
   Buffer.cpp
   Description.cpp
   DescriptionJson.cpp
+  DiskCache.cpp
   FileFormats.cpp
   Files.cpp
   Protobuf.cpp

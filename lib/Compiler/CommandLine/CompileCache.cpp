@@ -1,6 +1,5 @@
 #include "CompileCache.h"
 
-#include "../CacheFolder.h"
 #include "rabbet/Compiler/Version.h"
 #include "rabbet/Import/ONNX/ModelScan.h"
 #include "rabbet/Support/Errors.h"
@@ -8,13 +7,10 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/xxhash.h"
 
 #include <dlfcn.h>
-#include <sys/time.h>
-#include <unistd.h>
 
 using namespace llvm;
 
@@ -36,7 +32,10 @@ public:
   bool addTargets(const Settings &settings);
   bool addPath(const std::string &path);
 
-  std::string finish() { return toHex(hash.final<16>(), /*LowerCase=*/true); }
+  std::string finish() {
+    return toHex(hash.final<runtime::DiskCache::digestLength / 2>(),
+                 /*LowerCase=*/true);
+  }
 
 private:
   bool addFile(const std::string &path);
@@ -140,83 +139,33 @@ Expected<CompileCache> CompileCache::open() {
   if (!text.empty() && !to_integer(text, megabytes, 10))
     return makeError("RABBET_CACHE_MB is '" + text +
                      "'; give a number of megabytes, or 0 for no cache");
-  CompileCache cache;
-  cache.folder = getCacheFolder("compiled");
-  cache.maxBytes = uint64_t{megabytes} * 1'000'000;
-  return cache;
-}
-
-std::string CompileCache::getPath(StringRef key, StringRef suffix) const {
-  return (folder + "/" + key + suffix).str();
-}
-
-/// Artifacts are native code, so nobody else may have put them there.
-bool CompileCache::isPrivate() const {
-  sys::fs::file_status status;
-  return !sys::fs::status(folder, status) && status.getUser() == geteuid() &&
-         !(status.permissions() &
-           (sys::fs::group_write | sys::fs::others_write));
+  return CompileCache(uint64_t{megabytes} * 1'000'000);
 }
 
 std::optional<runtime::FileContents>
 CompileCache::find(StringRef key, Transcript &transcript) const {
-  if (!isPrivate())
-    return std::nullopt;
-  std::string path = getPath(key, artifactSuffix);
-  auto artifact = runtime::FileContents::open(path);
-  auto log = runtime::FileContents::open(getPath(key, transcriptSuffix));
-  if (!artifact.ok() || !log.ok() ||
-      !runtime::parseArtifact(artifact->bytes(), path).ok())
+  auto artifact = disk.read((key + artifactSuffix).str());
+  auto log = disk.read((key + transcriptSuffix).str());
+  if (!artifact || !log ||
+      !runtime::parseArtifact(artifact->bytes(), key.str()).ok())
     return std::nullopt;
   auto [results, messages] =
       StringRef(log->bytes().data(), log->bytes().size()).split('\0');
   transcript = {messages.str(), results.str()};
-  // The time of the last use: many file systems keep no time of access.
-  utimes(path.c_str(), nullptr);
-  return *artifact;
+  return artifact;
 }
 
 std::optional<runtime::FileContents>
 CompileCache::add(StringRef key, const CompiledModel &model,
                   const Transcript &transcript) const {
-  if (sys::fs::create_directories(sys::path::parent_path(folder)) ||
-      sys::fs::create_directory(folder, /*IgnoreExisting=*/true,
-                                sys::fs::owner_all) ||
-      !isPrivate())
-    return std::nullopt;
-  std::string path = getPath(key, artifactSuffix);
-  if (errorToBool(model.write(path)))
+  std::string file = (key + artifactSuffix).str();
+  if (!disk.canWrite() || errorToBool(model.write(disk.getPath(file))))
     return std::nullopt;
   // Once mapped, it may be removed: by another process, or for its own size.
-  auto artifact = runtime::FileContents::open(path);
-  (void)runtime::writeFile(getPath(key, transcriptSuffix),
-                           transcript.results + '\0' + transcript.messages);
-  trim();
-  return artifact.ok() ? std::optional(*artifact) : std::nullopt;
-}
-
-void CompileCache::trim() const {
-  std::multimap<sys::TimePoint<>, std::pair<std::string, uint64_t>,
-                std::greater<>>
-      newestFirst;
-  std::error_code failure;
-  for (sys::fs::directory_iterator entry(folder, failure), end;
-       !failure && entry != end; entry.increment(failure))
-    if (auto status = entry->status();
-        status && entry->path().ends_with(artifactSuffix))
-      newestFirst.insert(
-          {status->getLastModificationTime(),
-           {sys::path::stem(entry->path()).str(), status->getSize()}});
-
-  uint64_t kept = 0;
-  for (const auto &[key, bytes] : make_second_range(newestFirst)) {
-    if (kept + bytes <= maxBytes) {
-      kept += bytes;
-      continue;
-    }
-    for (StringRef suffix : {transcriptSuffix, artifactSuffix})
-      (void)sys::fs::remove(getPath(key, suffix));
-  }
+  auto artifact = disk.read(file);
+  disk.write((key + transcriptSuffix).str(),
+             transcript.results + '\0' + transcript.messages);
+  return artifact;
 }
 
 } // namespace rabbet::cli

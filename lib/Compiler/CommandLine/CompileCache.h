@@ -3,7 +3,7 @@
 #ifndef RABBET_LIB_COMPILER_COMMANDLINE_COMPILECACHE_H
 #define RABBET_LIB_COMPILER_COMMANDLINE_COMPILECACHE_H
 
-#include "rabbet/Base/Files.h"
+#include "rabbet/Base/DiskCache.h"
 #include "rabbet/Compiler/Settings.h"
 
 namespace rabbet::cli {
@@ -19,14 +19,13 @@ struct Transcript {
   std::string results;
 };
 
-/// A folder that any number of processes share. Files appear whole or not at
-/// all, and one that cannot be read or written is only a miss.
+/// An entry is an artifact and its transcript.
 class CompileCache {
 public:
   /// Fails if `RABBET_CACHE_MB` is not a number.
   static llvm::Expected<CompileCache> open();
 
-  bool isEnabled() const { return !folder.empty() && maxBytes > 0; }
+  bool isEnabled() const { return disk.isEnabled(); }
 
   std::optional<runtime::FileContents> find(llvm::StringRef key,
                                             Transcript &transcript) const;
@@ -37,12 +36,10 @@ public:
                                            const Transcript &transcript) const;
 
 private:
-  std::string getPath(llvm::StringRef key, llvm::StringRef suffix) const;
-  bool isPrivate() const;
-  void trim() const;
+  explicit CompileCache(uint64_t maxBytes)
+      : disk("compiled", {.maxBytes = maxBytes, .holdsCode = true}) {}
 
-  std::string folder;
-  uint64_t maxBytes = 0;
+  runtime::DiskCache disk;
 };
 
 } // namespace rabbet::cli

@@ -13,6 +13,7 @@ set_target_properties(rabbet-module-probe PROPERTIES
 rabbet_unit_test(rabbet-runtime-test
   SOURCES
     ArtifactTest.cpp
+    DiskCacheTest.cpp
     ExecutorTest.cpp
     Fixtures.cpp
     ModulesTest.cpp

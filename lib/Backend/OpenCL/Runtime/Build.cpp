@@ -1,8 +1,10 @@
 #include "Build.h"
 
-#include "ProgramCache.h"
+#include "rabbet/Base/DiskCache.h"
 
 #include <cstdlib>
+
+using rabbet::runtime::DiskCache;
 
 namespace rabbet::opencl {
 namespace {
@@ -11,6 +13,10 @@ constexpr char formVariable[] = "RABBET_OPENCL_CODE";
 
 /// The first errors are the ones that count.
 constexpr size_t maxLogLength = 4000;
+
+/// A driver's binary may be native code.
+constexpr DiskCache::Options cacheOptions = {.maxBytes = uint64_t{256} << 20,
+                                             .holdsCode = true};
 
 enum class Form { Spirv, Source };
 
@@ -34,6 +40,18 @@ std::vector<Form> chooseForms(const Device &device) {
 /// PoCL does, and to give a binary it would compile each kernel a second time.
 bool keepsOwnCache(const Device &device) {
   return device.driver.starts_with("Portable Computing Language");
+}
+
+/// Drivers crash on a damaged binary, so in the cache its digest follows it.
+/// Empty if there is no sound one.
+std::string readBinary(const DiskCache &cache, const std::string &file) {
+  std::optional<runtime::FileContents> found = cache.read(file);
+  if (!found || found->bytes().size() < DiskCache::digestLength)
+    return {};
+  std::string_view contents(found->bytes().data(), found->bytes().size());
+  std::string binary(
+      contents.substr(0, contents.size() - DiskCache::digestLength));
+  return contents.ends_with(DiskCache::getDigest(binary)) ? binary : "";
 }
 
 class Builder {
@@ -129,8 +147,9 @@ OwnedProgram build(Device &device, const Code &code) {
   std::string key = builder.describeConditions();
   for (Form form : forms)
     key += getText(form);
-  CacheEntry entry(key);
-  if (std::string binary = entry.read(); !binary.empty())
+  DiskCache cache("opencl", cacheOptions);
+  std::string file = DiskCache::getDigest(key) + ".bin";
+  if (std::string binary = readBinary(cache, file); !binary.empty())
     if (OwnedProgram program = builder.fromBinary(binary))
       return program;
 
@@ -139,9 +158,9 @@ OwnedProgram build(Device &device, const Code &code) {
     OwnedProgram program = builder.fromCode(form, getText(form), report);
     if (!program)
       continue;
-    if (!keepsOwnCache(device) && entry.canWrite())
+    if (!keepsOwnCache(device) && cache.canWrite())
       if (std::string binary = builder.getBinary(program); !binary.empty())
-        entry.write(std::move(binary));
+        cache.write(file, binary + DiskCache::getDigest(binary));
     return program;
   }
   throw Error(RABBET_UNSUPPORTED, "the driver of ", device.describe(),

@@ -18,14 +18,13 @@ add_library(rabbet-module-opencl MODULE
   Memory.cpp
   Model.cpp
   Module.cpp
-  ProgramCache.cpp
   Session.cpp
   Textures.cpp)
 set_target_properties(rabbet-module-opencl PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 target_link_libraries(rabbet-module-opencl PRIVATE
-  rabbet-base rabbet-opencl rabbet-xxhash ${CMAKE_DL_LIBS})
+  rabbet-base rabbet-opencl ${CMAKE_DL_LIBS})
 target_link_options(rabbet-module-opencl PRIVATE -Wl,-z,defs)
 # The time is spent inside the driver.
 target_compile_options(rabbet-module-opencl PRIVATE $<$<CONFIG:Release>:-O1>)
