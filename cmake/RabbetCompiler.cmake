@@ -18,9 +18,16 @@ set_target_properties(rabbet-compiler PROPERTIES BUILD_RPATH "$ORIGIN")
 target_compile_options(rabbet-compiler PRIVATE -fno-exceptions
   $<$<CONFIG:Release>:-O1>)
 
+# Generated classes take longer to parse than the rest of a typical file does to
+# compile, so ours are here too, though a change to them then rebuilds it all.
 target_precompile_headers(rabbet-compiler PRIVATE
+  <rabbet/Dialect/Graph/IR/Graph.h>
+  <rabbet/Dialect/TIR/IR/TIR.h>
+  <rabbet/Import/ONNX/onnx-ml.pb.h>
   <mlir/Dialect/Arith/IR/Arith.h>
   <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/GPU/IR/GPUDialect.h>
+  <mlir/Dialect/LLVMIR/LLVMDialect.h>
   <mlir/Dialect/Math/IR/Math.h>
   <mlir/Dialect/MemRef/IR/MemRef.h>
   <mlir/Dialect/SCF/IR/SCF.h>
