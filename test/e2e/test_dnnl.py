@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 import rabbet
-from devtool.shell import RABBET
+from devtool.shell import PYTHON_ENV, RABBET
 from dnnl_support import DNNL, MODULE, left_to_host, needs_dnnl, profiled_parts
 from support import assert_close, check, compile_model, f32, i64, make_model, rand, rng
 from zoo.reference import reference
@@ -107,7 +108,9 @@ def random_window(rank, dilate):
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
-def test_random_convolutions_and_poolings(rank, any_instruction_set):
+@pytest.mark.parametrize("batch", [None, "batch"])
+def test_random_convolutions_and_poolings(rank, batch, any_instruction_set):
+    """With a symbolic size, convolutions get other kernels."""
     body, inputs, weights, outputs = "", {}, {}, []
     for i in range(12):
         groups = rng.choice([1, 1, 2, 19])
@@ -122,7 +125,9 @@ def test_random_convolutions_and_poolings(rank, any_instruction_set):
         pool = ["MaxPool<", "AveragePool<", "AveragePool<count_include_pad=1, "][i % 3]
         body += f"z{i} = {pool}{attributes}>(p{i})\n"
         outputs += [f"y{i}", f"z{i}"]
-    check_dnnl(body, inputs, weights, outputs=outputs, flags=["--place", "*Pool*=dnnl"])
+    shapes = {name: [f"{batch}_{name}", *x.shape[1:]] for name, x in inputs.items() if batch}
+    flags = ["--place", "*Pool*=dnnl"]
+    check_dnnl(body, inputs, weights, outputs=outputs, shapes=shapes, flags=flags)
 
 
 @pytest.mark.parametrize(
@@ -315,6 +320,27 @@ def test_sessions_run_at_once_on_changing_sizes():
         results = list(pool.map(lambda inputs: model.run(None, inputs), feeds))
     for inputs, outputs in zip(feeds, results, strict=True):
         assert_close(outputs, reference(proto, inputs))
+
+
+# Prints by how many pages the address space grows. Each leaked kernel adds 64.
+CHANGING_SIZES = """
+import sys, numpy as np, rabbet
+model = rabbet.load(sys.argv[1], threads=1)
+def pages_after(widths):
+    for width in widths:
+        model.run(None, {"x": np.zeros((1, 3, 5, width), np.float32)})
+    return int(open("/proc/self/statm").read().split()[0])
+before = pages_after(range(60, 40, -1))
+print(pages_after(range(40, 10, -1)) - before)
+"""
+
+
+def test_changing_sizes_leak_no_kernels(monkeypatch):
+    # oneDNN's cache would take over a thousand primitives to fill.
+    monkeypatch.setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
+    monkeypatch.setenv("PYTHONPATH", PYTHON_ENV["PYTHONPATH"])
+    artifact = compile_model(residual_block(), *DNNL)
+    assert int(subprocess.check_output([sys.executable, "-c", CHANGING_SIZES, artifact.path])) < 512
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <string_view>
 
 using dnnl::algorithm;
 
@@ -14,6 +15,13 @@ static constexpr auto inference = dnnl::prop_kind::forward_inference;
 
 /// In a softmax or a norm, each lane adds its part of a row up serially.
 static constexpr int64_t longestRow = 4 * longestProduct;
+
+/// oneDNN 3.2 keeps the code of its `brgconv` kernels until the process ends,
+/// and with an activation it makes that code anew for each primitive. Its other
+/// kernels are freed with their primitives.
+static bool isNeverFreed(const dnnl::primitive_desc &convolution) {
+  return std::string_view(convolution.impl_info_str()).starts_with("brgconv");
+}
 
 PlanBuilder::Value PlanBuilder::addConv(PostOps &postOps) {
   Value input = values[step->inputs[0]], kernel = values[step->inputs[1]];
@@ -32,12 +40,17 @@ PlanBuilder::Value PlanBuilder::addConv(PostOps &postOps) {
   Desc bias = arguments.contains(DNNL_ARG_BIAS) ? arguments[DNNL_ARG_BIAS].desc
                                                 : Desc();
   auto describe = [&](const dnnl::primitive_attr &attributes) {
-    return dnnl::convolution_forward::primitive_desc(
+    dnnl::convolution_forward::primitive_desc convolution(
         engine, inference, algorithm::convolution_direct,
         getAnyDesc(input.getDims()), getAnyDesc(kernel.getDims()), bias,
         getAnyDesc(getDims(step->result)), step->strides, gaps,
         evaluate(step->low), evaluate(step->high), attributes,
         /*allow_empty=*/true);
+    // Sizes that keep changing would pile that code up.
+    while (!symbols.empty() && convolution && isNeverFreed(convolution))
+      if (!convolution.next_impl())
+        break;
+    return convolution;
   };
   return addFused("convolution", describe, arguments, postOps, 1);
 }
