@@ -46,7 +46,7 @@ def test_ir(folder):
     ids=lambda path: str(path.relative_to(STORED)),
 )
 def test_other_kinds_of_model(file):
-    """Each has an artifact, and IR as imported, fused, cut into kernels, and with memory planned."""
+    """Each has an artifact, and IR as imported, fused, as kernels, and with memory planned."""
     if file.stem in ("llvm", "planned") and platform.machine() != "x86_64":
         pytest.skip("the file is for x86-64")
     inputs = dict(np.load(file.with_name("inputs.npz")))

@@ -4,6 +4,7 @@
 #define RABBET_TOOLS_RABBET_FEED_H
 
 #include "rabbet/Npz/Npz.h"
+#include "rabbet/Runtime/Inputs.h"
 
 namespace rabbet::cli {
 
