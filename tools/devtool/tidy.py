@@ -12,6 +12,8 @@ from pathlib import Path
 from devtool.shell import BUILD, CACHE, CORES, ROOT, DevError, run, say
 
 CLANG_TIDY = "clang-tidy-22"
+# TidyScope.cpp says why.
+PLUGIN = BUILD / "lib" / "libtidy-scope.so"
 PASSED = CACHE / "clang-tidy"
 
 
@@ -68,7 +70,7 @@ def clang_tidy(files: Sequence[Path]) -> None:
     PASSED.mkdir(parents=True, exist_ok=True)
 
     def passes(unit: Unit) -> bool:
-        command = [CLANG_TIDY, "--quiet", "-p", str(BUILD), str(unit.source)]
+        command = [CLANG_TIDY, "--quiet", f"--load={PLUGIN}", "-p", str(BUILD), str(unit.source)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             unit.marker(version).touch()
