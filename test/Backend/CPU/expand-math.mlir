@@ -41,6 +41,60 @@ module attributes {tir.targets = [#tir.target<"llvm", {mtriple = "x86_64-linux-g
 
 // -----
 
+module attributes {tir.targets = [#tir.target<"llvm", {mtriple = "x86_64-linux-gnu", mcpu = "x86-64-v3"}>]} {
+  // CHECK-LABEL: @a_cube_is_two_products
+  // CHECK:         %[[X:.+]] = memref.load
+  // CHECK-NEXT:    %[[SQUARE:.+]] = arith.mulf %[[X]], %[[X]]
+  // CHECK-NEXT:    %[[CUBE:.+]] = arith.mulf %[[SQUARE]], %[[X]]
+  // CHECK-NEXT:    memref.store %[[CUBE]]
+  tir.kernel @a_cube_is_two_products(%i: index, %x: memref<?xf32>) {
+    %three = arith.constant 3.0 : f32
+    %element = memref.load %x[%i] : memref<?xf32>
+    %cube = math.powf %element, %three : f32
+    memref.store %cube, %x[%i] : memref<?xf32>
+  }
+
+  // CHECK-LABEL: @exp_is_a_polynomial_with_no_branch
+  // CHECK-NOT:     {{math.exp|scf.if|func.call}}
+  // CHECK:         math.fma {{.*}} : vector<8xf32>
+  // CHECK-NOT:     {{math.exp|scf.if|func.call}}
+  // CHECK:         vector.store
+  tir.kernel @exp_is_a_polynomial_with_no_branch(%i: index, %x: memref<?xf32>) {
+    %elements = vector.load %x[%i] : memref<?xf32>, vector<8xf32>
+    %powers = math.exp %elements : vector<8xf32>
+    vector.store %powers, %x[%i] : memref<?xf32>, vector<8xf32>
+  }
+
+  // x86's own maximum would lose a NaN in one of its operands.
+  // CHECK-LABEL: @a_maximum_of_two_values_keeps_a_nan
+  // CHECK:         memref.load
+  // CHECK-NEXT:    %[[Y:.+]] = memref.load
+  // CHECK-NOT:     arith.maximumf
+  // CHECK:         %[[IS_NAN:.+]] = arith.cmpf un{{[oe]}}, %[[Y]], %[[Y]]
+  // CHECK:         %[[RESULT:.+]] = arith.select %[[IS_NAN]], %[[Y]]
+  // CHECK-NEXT:    memref.store %[[RESULT]]
+  tir.kernel @a_maximum_of_two_values_keeps_a_nan(%i: index, %x: memref<?xf32>, %y: memref<?xf32>) {
+    %0 = memref.load %x[%i] : memref<?xf32>
+    %1 = memref.load %y[%i] : memref<?xf32>
+    %2 = arith.maximumf %0, %1 : f32
+    memref.store %2, %x[%i] : memref<?xf32>
+  }
+
+  // This CPU converts float16, but not bfloat16.
+  // CHECK-LABEL: @bfloat16_is_converted_through_its_bits
+  // CHECK:         arith.extf %{{.+}} : f16 to f32
+  // CHECK-NOT:     arith.truncf
+  // CHECK:         arith.bitcast %{{.+}} : i16 to bf16
+  tir.kernel @bfloat16_is_converted_through_its_bits(%i: index, %x: memref<?xf16>, %y: memref<?xbf16>) {
+    %half = memref.load %x[%i] : memref<?xf16>
+    %wide = arith.extf %half : f16 to f32
+    %narrow = arith.truncf %wide : f32 to bf16
+    memref.store %narrow, %y[%i] : memref<?xbf16>
+  }
+}
+
+// -----
+
 // What the CPU has an instruction for is left alone.
 module attributes {tir.targets = [#tir.target<"llvm", {mtriple = "aarch64-linux-gnu"}>]} {
   // CHECK-LABEL: @native
