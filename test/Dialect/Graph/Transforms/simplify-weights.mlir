@@ -93,3 +93,17 @@ func.func @run_time_scale_stays(%x: tensor<?x2xf32, #graph.sizes<n>>) -> tensor<
   %1 = graph.mul %0, %s : tensor<?x2xf32, #graph.sizes<n>>, !row -> tensor<?x2xf32, #graph.sizes<n>>
   return %1 : tensor<?x2xf32, #graph.sizes<n>>
 }
+
+// CHECK-LABEL: func @shifts_become_one_bias
+// CHECK:         %[[Y:.+]] = graph.matmul
+// CHECK:         %[[BIAS:.+]] = graph.sub {{.*}} -> tensor<1x2xf32>
+// CHECK-NEXT:    %[[OUT:.+]] = graph.add %[[Y]], %[[BIAS]]
+// CHECK-NEXT:    return %[[OUT]]
+func.func @shifts_become_one_bias(%x: !m, %w: !m) -> !m {
+  %a = graph.constant dense<[[5.0, 6.0]]> : !row
+  %b = graph.constant dense<[[7.0, 9.0]]> : !row
+  %0 = graph.matmul %x, %w : !m, !m -> !m
+  %1 = graph.add %0, %a : !m, !row -> !m
+  %2 = graph.sub %1, %b : !m, !row -> !m
+  return %2 : !m
+}
