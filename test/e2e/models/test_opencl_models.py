@@ -4,6 +4,7 @@ import onnx
 
 from opencl_support import DRIVERS, OPENCL, assert_valid_spirv, count_copies, on_drivers
 from support import check_model, with_models
+from zoo.float16 import float16_tolerance
 from zoo.inputs import sample_inputs
 from zoo.reference import TOLERANCE
 
@@ -34,6 +35,16 @@ def test_every_node_runs_on_the_device(zoo_model, driver, request):
     heavy = {node.name for node in source if node.op_type in ("Conv", "Gemm", "MatMul")}
     assert heavy <= {node["name"] for node in nodes}
     assert count_copies(artifact) == {"upload": len(inputs), "download": 1}
+
+
+@on_drivers(DRIVERS[0])
+@with_models("mobilenetv2")
+def test_plain_mixed_precision_errs_no_more_than_its_rounding_must(zoo_model, driver):
+    inputs = sample_inputs(zoo_model)
+    tolerance = float16_tolerance(zoo_model, inputs)
+    artifact = check_model(zoo_model, inputs, flags=[*OPENCL, *HALF], tolerance=tolerance)
+    products = [node for node in artifact.inspect()["nodes"] if node["op"] in ("Conv", "Gemm")]
+    assert {(node["target"], node["dtype"]) for node in products} == {("opencl", "float16")}
 
 
 @on_drivers(DRIVERS[0])
