@@ -229,6 +229,9 @@ void *Executor::reserve(Buffer &buffer, int64_t bytes, Buffer::Pages pages,
 }
 
 void *Executor::provideSlot(int64_t slot, int64_t offset, int64_t bytes) {
+  // In code from before ABI version 4, a loop may heed no other call's result.
+  if (hasStopped())
+    return nullptr;
   if (static_cast<size_t>(slot) >= slots.size())
     slots.resize(slot + 1);
   Buffer &buffer = slots[slot];

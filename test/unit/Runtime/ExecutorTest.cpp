@@ -59,6 +59,15 @@ TEST(Executor, DropsTheRemainingTasksWhenInterrupted) {
   }
 }
 
+TEST(Executor, RefusesSlotsWhenInterrupted) {
+  Executor executor(1);
+  abi::Host *host = executor.getHost();
+  EXPECT_NE(host->reserveSlot(host, 0, 0, 4), nullptr);
+  executor.setInterruptCheck({[] { return true; }});
+  EXPECT_EQ(host->reserveSlot(host, 0, 0, 4), nullptr);
+  EXPECT_TRUE(failsWith(executor.finish(1), ErrorCode::Cancelled, "cancelled"));
+}
+
 TEST(Executor, GivesEachWorkerItsOwnScratchWithAClearHeader) {
   struct Header {
     int loop;
