@@ -1,5 +1,5 @@
 # Builds the runtime for 64-bit Arm Linux, with clang and lld, against Debian's
-# libstdc++-12-dev-arm64-cross. See docs/deploying.md.
+# libstdc++-12-dev-arm64-cross. See docs/installing.md.
 
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)

@@ -2,6 +2,7 @@
 
 A page's blocks of one language are one script. It starts in a folder that looks like a built
 checkout, where `model.onnx` is the demo's model, with `model.rbt`, `inputs.npz` and `samples/`.
+A page's lit test, an `mlir` block with a `RUN:` line, is `example.mlir` there, and lit runs it too.
 The README gets none of those files.
 A block that follows the line `<!-- not run: REASON -->` is left out.
 """
@@ -37,8 +38,9 @@ def script(page, language):
     return "\n".join(text for excuse, kind, text in blocks if kind == language and not excuse)
 
 
-def pages_with(language):
-    pages = [page for page in PAGES if script(page, language)]
+def pages_with(language, holding="\n"):
+    pages = [page for page in PAGES if holding in script(page, language)]
+    assert pages
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
 
 
@@ -56,6 +58,7 @@ def checkout(page, tmp_path):
     (folder / "samples").mkdir()
     for name in ("inputs.npz", "samples/digits.npz"):
         shutil.copy(DIGITS / "samples.npz", folder / name)
+    (folder / "example.mlir").write_text(script(page, "mlir"))
     shutil.copy(DIGITS / "digits.onnx", folder / "model.onnx")
     rabbet("compile", "model.onnx", "-o", "model.rbt", cwd=folder)
     return folder
@@ -68,7 +71,7 @@ def run_in(folder, *command):
     done = subprocess.run(
         command, cwd=folder, env=env, input="", capture_output=True, text=True, timeout=600
     )
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-3000:]
 
 
 @pages_with("sh")
@@ -80,6 +83,21 @@ def test_commands(page, checkout):
 def test_python(page, checkout):
     (checkout / "page.py").write_text("import rabbet\n" + script(page, "python"))
     run_in(checkout, sys.executable, "page.py")
+
+
+@pages_with("mlir", holding="// RUN:")
+def test_lit(page, tmp_path):
+    (tmp_path / "example.mlir").write_text(script(page, "mlir"))
+    (tmp_path / "lit.cfg.py").write_text(
+        f"lit_config.load_config(config, {str(BUILD / 'test' / 'lit.site.cfg.py')!r})\n"
+        f"config.test_source_root = config.test_exec_root = {str(tmp_path)!r}\n"
+    )
+    run_in(tmp_path, "/usr/lib/llvm-22/bin/lit", "-v", "example.mlir")
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text().partition("## Documentation")[2]
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
