@@ -1,8 +1,6 @@
 """The command line of `tools/dev bench`."""
 
 import argparse
-import platform
-import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -14,11 +12,14 @@ from bench.cases import CASES, GROUPS
 from bench.chart import draw_chart
 from bench.measure import Plan, measure, measure_roofline
 from bench.peers import PEERS
-from bench.report import SpeedTable, print_costs
+from bench.record import Record, add_write_option
+from bench.report import add_costs, add_speeds, start_speeds
 from bench.scaling import bench_scaling
 from devtool.shell import BUILD, CORES, DevError
 from zoo.catalog import fetch
 from zoo.reference import TOLERANCE
+
+ONEDNN = "onednn-cpu-gomp"
 
 
 def positive(text: str) -> int:
@@ -30,7 +31,8 @@ def positive(text: str) -> int:
 def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/dev bench",
-        usage="%(prog)s [MODEL ...] [options] [-- COMPILE FLAGS] | scaling [options]",
+        usage="%(prog)s [MODEL ...] [options] [-- COMPILE FLAGS]\n"
+        "       %(prog)s opencl | scaling | startup | threads [options]",
         description="Checks each model's results, then times Rabbet and its peers turn about.",
         epilog=f"Each model's artifact and inputs are left in {BUILD / 'bench'}, for profiling.",
     )
@@ -57,20 +59,17 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--busy", action="store_true", help="keep one core busy meanwhile")
     parser.add_argument("--chart", type=Path, metavar="F.svg", help="draw the speed-ups")
+    add_write_option(parser)
     split = words.index("--") if "--" in words else len(words)
     arguments = parser.parse_args(words[:split])
     arguments.flags = words[split + 1 :]
+    arguments.threads = list(dict.fromkeys(arguments.threads))
     arguments.cases = {}
     for name in arguments.models or CASES:
         if name not in CASES and name not in GROUPS:
             parser.error(f"unknown model '{name}'. Known models: {choices}")
         arguments.cases |= GROUPS.get(name) or {name: CASES[name]}
     return arguments
-
-
-def processor() -> str:
-    found = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return found[1] if found else platform.machine()
 
 
 @contextmanager
@@ -83,17 +82,23 @@ def busy_core(wanted: bool) -> Iterator[None]:
             spinner.kill()
 
 
-def bench(arguments: argparse.Namespace) -> None:
+def bench(words: list[str]) -> None:
+    arguments = parse_arguments(words)
     fetch(*(case.model for case in arguments.cases.values()))
     peers = arguments.peers
     plan = Plan(arguments.threads, arguments.rounds, peers, arguments.limit, arguments.flags)
-    versions = (f"{PEERS[name].title} {version(PEERS[name].package)}" for name in peers)
-    print(f"{processor()}, {CORES} cores; {', '.join(versions)}. Times are in ms.")
-    rooflines = {threads: measure_roofline(threads) for threads in plan.threads}
-    for threads, limits in rooflines.items():
-        print(f"Limits on {threads}: {limits.gflops} GFLOP/s, {limits.gigabytes_per_s} GB/s read")
+    packages = {PEERS[name].title: PEERS[name].package for name in peers}
+    if any("dnnl" in flag for flag in plan.flags) and any(distributions(name=ONEDNN)):
+        packages[ONEDNN] = ONEDNN
+    record = Record(words, [f"{title} {version(name)}" for title, name in packages.items()])
+    threads = plan.threads[0]
+    limit = measure_roofline(threads)
+    record.say(
+        f"The limits on {threads} thread{'s' * (threads > 1)} are {limit.gflops:.0f} GFLOP/s, and"
+        f" {limit.gigabytes_per_s:.0f} GB/s of reading. Times are in ms."
+    )
 
-    table = SpeedTable(peers, rooflines)
+    start_speeds(record, plan)
     results, failures = {}, []
     for name, case in arguments.cases.items():
         folder = BUILD / "bench" / name
@@ -105,21 +110,20 @@ def bench(arguments: argparse.Namespace) -> None:
             failures.append(f"{name}: {error}")
             continue
         results[name] = result
-        table.add(name, result)
+        add_speeds(record, plan, name, result, limit)
         if result.error > arguments.tolerance:
             failures.append(f"{name}: the error {result.error:.1e} is over {arguments.tolerance}")
-    print_costs(results)
+    add_costs(record, plan, results)
+    record.finish(arguments.write, failures)
     if arguments.chart:
         arguments.chart.write_text(draw_chart(results))
-    if failures:
-        raise DevError("\nerror: ".join(failures))
 
 
 try:
     if sys.argv[1:2] == ["scaling"]:
         bench_scaling(sys.argv[2:])
     else:
-        bench(parse_arguments(sys.argv[1:]))
+        bench(sys.argv[1:])
 except DevError as error:
     sys.exit(f"error: {error}")
 except KeyboardInterrupt:

@@ -5,7 +5,8 @@ import math
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,8 @@ class Timing:
     """The best times on one number of threads."""
 
     rabbet_ms: float = math.inf
+    # Of the build without the plan's flags, if it has any.
+    plain_ms: float = math.inf
     peers_ms: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -56,6 +59,8 @@ class Result:
     artifact_mb: float
     compile_s: float
     compile_mb: float
+    # How many each target runs.
+    nodes: Mapping[str, int]
     error: float = 0.0
     rabbet_mb: float = 0.0
     timings: dict[int, Timing] = field(default_factory=dict)
@@ -95,15 +100,25 @@ class _Contest:
         np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
         self.expected, work = run_reference(self.model, inputs, folder)
 
-        artifact, flags = folder / "model.rbt", list(plan.flags)
+        command: list[str | Path] = [RABBET, "compile", self.model]
         if case.pinned:
             shapes = (f"{name}:{list(array.shape)}" for name, array in inputs.items())
-            flags += ["--input-shapes", " ".join(shapes)]
-        start = time.perf_counter()
-        _, compile_mb = _run_with_peak_memory(RABBET, "compile", self.model, "-o", artifact, *flags)
+            command += ["--input-shapes", " ".join(shapes)]
+        if plan.flags:
+            run(*command, "-o", folder / "plain.rbt")
+        artifact = folder / "model.rbt"
+        # An empty cache, or measured placement would find the timings of an earlier run.
+        with tempfile.TemporaryDirectory() as cache:
+            start = time.perf_counter()
+            _, compile_mb = _run_with_peak_memory(
+                "env", f"RABBET_CACHE_DIR={cache}", *command, "-o", artifact, *plan.flags
+            )
+            compile_s = time.perf_counter() - start
+        description = json.loads(run(RABBET, "inspect", artifact, "--json", capture=True))
         self.result = Result(
             work=work,
-            compile_s=time.perf_counter() - start,
+            nodes=Counter(node["target"] for node in description["nodes"]),
+            compile_s=compile_s,
             compile_mb=compile_mb,
             weights_mb=weight_bytes(self.model) / MB,
             artifact_mb=artifact.stat().st_size / MB,
@@ -117,12 +132,13 @@ class _Contest:
         path.unlink()
         return error(got, self.expected)
 
-    def run_rabbet(self, threads: int, repeat: int, *flags: str | Path) -> float:
+    def run_rabbet(self, artifact: str, threads: int, repeat: int, *flags: str | Path) -> float:
         output, peak = _run_with_peak_memory(
-            *(RABBET, "run", self.folder / "model.rbt", "-i", self.folder / "inputs.npz", *flags),
+            *(RABBET, "run", self.folder / artifact, "-i", self.folder / "inputs.npz", *flags),
             *("--print-time", "--json", "--threads", str(threads), "--repeat", str(repeat)),
         )
-        self.result.rabbet_mb = max(self.result.rabbet_mb, peak)
+        if artifact == "model.rbt":
+            self.result.rabbet_mb = max(self.result.rabbet_mb, peak)
         return float(json.loads(output)["time_ms"]["min"])
 
     def call_peer(self, name: str, threads: int, repeat: int) -> dict[str, Any] | None:
@@ -153,7 +169,7 @@ class _Contest:
         return theirs
 
     def time(self, threads: int) -> None:
-        first = self.run_rabbet(threads, 1, "-o", self.folder / "rabbet.npz")
+        first = self.run_rabbet("model.rbt", threads, 1, "-o", self.folder / "rabbet.npz")
         self.result.error = max(self.result.error, self.check("rabbet"))
         repeat = max(2, round(TURN_MS / first))
 
@@ -161,7 +177,10 @@ class _Contest:
         timing = self.result.timings[threads] = Timing()
         best = timing.peers_ms
         for _ in range(self.plan.rounds):
-            timing.rabbet_ms = min(timing.rabbet_ms, self.run_rabbet(threads, repeat))
+            timing.rabbet_ms = min(timing.rabbet_ms, self.run_rabbet("model.rbt", threads, repeat))
+            if self.plan.flags:
+                plain_ms = self.run_rabbet("plain.rbt", threads, repeat)
+                timing.plain_ms = min(timing.plain_ms, plain_ms)
             for name in self.plan.peers:
                 if name in best and best[name] > OUT_OF_REACH * min(best.values()):
                     continue

@@ -1,78 +1,76 @@
-"""Prints results as Markdown tables, a row at a time."""
+"""The tables of a contest between Rabbet and its peers."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from bench.cases import CASES
-from bench.measure import Result, Roofline
+from bench.measure import Plan, Result, Roofline
 from bench.peers import PEERS
-
-NAME_WIDTH = max(map(len, CASES))
-
-
-class Table:
-    def __init__(self, *headings: str) -> None:
-        self.widths = [max(len(heading), 7) for heading in headings]
-        print()
-        self.row("model", headings)
-        self.row("-" * NAME_WIDTH, ["-" * (width - 1) + ":" for width in self.widths])
-
-    def row(self, name: str, cells: Sequence[str]) -> None:
-        padded = map(str.rjust, cells, self.widths)
-        print(f"| {name:{NAME_WIDTH}} | {' | '.join(padded)} |", flush=True)
+from bench.record import Record
 
 
-def _format(value: float | None, decimals: int) -> str:
-    return "" if value is None or math.isnan(value) else f"{value:.{decimals}f}"
+def _format_ms(ms: float) -> str:
+    return f"{ms:.{2 if ms < 20 else 1 if ms < 200 else 0}f}"
 
 
-def _format_ms(ms: float | None) -> str:
-    return _format(ms, 2 if ms and ms < 20 else 1 if ms and ms < 200 else 0)
+def _peer_cell(result: Result, peer: str, text: str | None) -> str:
+    """A peer that was dropped has the reason in place of its figures."""
+    return text or result.dropped[peer]
 
 
-class SpeedTable(Table):
-    def __init__(self, peers: Sequence[str], rooflines: Mapping[int, Roofline]) -> None:
-        self.peers, self.rooflines = peers, rooflines
-        titles = (PEERS[name].title for name in peers)
-        super().__init__("threads", "Rabbet", *titles, "speed-up", "of the limit", "error")
-
-    def add(self, name: str, result: Result) -> None:
-        for threads, timing in result.timings.items():
-            roofline, ms = self.rooflines[threads], timing.rabbet_ms
-            if CASES[name].is_step:
-                share = f"{result.work.bytes_read / 1e6 / ms / roofline.gigabytes_per_s:.0%} read"
-            else:
-                share = f"{result.work.flops / 1e6 / ms / roofline.gflops:.0%} FMA"
-            theirs = (_format_ms(timing.peers_ms.get(peer)) for peer in self.peers)
-            ratio = f"{timing.speed_up:.2f}x" if timing.peers_ms else ""
-            cells = [str(threads), _format_ms(ms), *theirs, ratio, share, f"{result.error:.0e}"]
-            self.row(name, cells)
+def start_speeds(record: Record, plan: Plan) -> None:
+    headings = []
+    for threads in plan.threads:
+        headings += [f"{threads} thread{'s' * (threads > 1)}", *["no flags"] * bool(plan.flags)]
+        headings += [*(PEERS[peer].title for peer in plan.peers), "ratio"]
+    record.table("model", *headings, "of the limit", "error")
 
 
-def print_costs(results: Mapping[str, Result]) -> None:
-    table = Table(
-        "compile s",
-        "x ORT load",
-        "IREE compile s",
-        "compile MB",
-        "weights MB",
-        "artifact MB",
-        "run MB",
-        "ORT run MB",
-    )
-    for name, result in results.items():
-        cells = [
-            _format(result.compile_s, 2),
-            _format(result.compile_s / result.ready_s.get("onnxruntime", math.nan), 1),
-            _format(result.ready_s.get("iree"), 1),
-            _format(result.compile_mb, 0),
-            _format(result.weights_mb, 1),
-            _format(result.artifact_mb, 1),
-            _format(result.rabbet_mb, 0),
-            _format(result.peers_mb.get("onnxruntime"), 0),
-        ]
-        table.row(name, cells)
-    print()
-    for name, result in results.items():
-        for peer, reason in result.dropped.items():
-            print(f"{name}: {PEERS[peer].title} {reason}")
+def add_speeds(record: Record, plan: Plan, name: str, result: Result, limit: Roofline) -> None:
+    """`limit` is that of the first number of threads."""
+    cells = []
+    for timing in result.timings.values():
+        cells.append(_format_ms(timing.rabbet_ms))
+        if plan.flags:
+            cells.append(_format_ms(timing.plain_ms))
+        for peer in plan.peers:
+            ms = timing.peers_ms.get(peer)
+            cells.append(_peer_cell(result, peer, _format_ms(ms) if ms else None))
+        cells.append(f"**{timing.speed_up:.2f}x**" if timing.peers_ms else "no peer")
+    ms = result.timings[plan.threads[0]].rabbet_ms
+    if CASES[name].is_step:
+        share = f"{result.work.bytes_read / 1e6 / ms / limit.gigabytes_per_s:.0%} read"
+    else:
+        share = f"{result.work.flops / 1e6 / ms / limit.gflops:.0%} FMA"
+    record.row(name, *cells, share, f"{result.error:.0e}")
+
+
+def _costs(plan: Plan, result: Result) -> dict[str, str]:
+    """By heading."""
+    costs = {"compile s": f"{result.compile_s:.2f}"}
+    if plan.flags:
+        nodes = ", ".join(f"{count} {target}" for target, count in sorted(result.nodes.items()))
+        return costs | {"artifact MB": f"{result.artifact_mb:.1f}", "nodes": nodes}
+    for peer in plan.peers:
+        ready = result.ready_s.get(peer)
+        if PEERS[peer].compiles:
+            text = f"{ready:.1f}" if ready else None
+            costs[f"{PEERS[peer].title} compile s"] = _peer_cell(result, peer, text)
+        elif peer == "onnxruntime":
+            text = f"{result.compile_s / ready:.1f}" if ready else None
+            costs["x ORT load"] = _peer_cell(result, peer, text)
+    costs["compile MB"] = f"{result.compile_mb:.0f}"
+    costs["weights MB"] = f"{result.weights_mb:.1f}"
+    costs["artifact MB"] = f"{result.artifact_mb:.1f}"
+    costs["run MB"] = f"{result.rabbet_mb:.0f}"
+    if "onnxruntime" in plan.peers:
+        peak = result.peers_mb.get("onnxruntime")
+        costs["ORT run MB"] = _peer_cell(result, "onnxruntime", f"{peak:.0f}" if peak else None)
+    return costs
+
+
+def add_costs(record: Record, plan: Plan, results: Mapping[str, Result]) -> None:
+    rows = {name: _costs(plan, result) for name, result in results.items()}
+    if rows:
+        record.table("model", *next(iter(rows.values())))
+    for name, costs in rows.items():
+        record.row(name, *costs.values())

@@ -11,7 +11,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from devtool.shell import BUILD, RABBET, DevError, run
+from bench.record import Record, add_write_option
+from devtool.shell import BUILD, RABBET, run
 
 # For ten times the size.
 MAX_GROWTH = 12
@@ -146,19 +147,20 @@ def bench_scaling(words: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench scaling", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--rounds", type=int, choices=range(1, 10), default=2, metavar="1..9")
+    add_write_option(parser)
     arguments = parser.parse_args(words)
 
-    print("| model | size | cost | small | ten times that | growth |\n|-|-|-|-:|-:|-:|")
+    record = Record(["scaling", *words], [])
+    record.table("model, size", "cost", "small", "ten times that", "growth", name_width=24)
     failures = []
     for name in arguments.only:
         family = FAMILIES[name]
         small, large = (_measure(family, family.size * n, arguments.rounds) for n in (1, 10))
         for cost in small:
             growth = large[cost] / small[cost]
-            cells = [name, f"{family.size} {family.unit}", cost, f"{small[cost]:.4g}"]
-            print(f"| {' | '.join(cells)} | {large[cost]:.4g} | {growth:.1f}x |", flush=True)
+            cells = [cost, f"{small[cost]:.4g}", f"{large[cost]:.4g}", f"{growth:.1f}x"]
+            record.row(f"{name}, {family.size} {family.unit}", *cells)
             limit = MAX_PARTITION_GROWTH if cost.startswith("partitioning") else MAX_GROWTH
             if growth > limit:
                 failures.append(f"{name}: {cost} grows {growth:.1f} times, more than {limit}")
-    if failures:
-        raise DevError("\nerror: ".join(failures))
+    record.finish(arguments.write, failures)

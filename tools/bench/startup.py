@@ -16,6 +16,7 @@ import numpy as np
 import onnxruntime
 
 from bench.cases import CASES
+from bench.record import Record, add_write_option
 from devtool.shell import BUILD, CORES, RABBET, DevError, run
 from zoo.catalog import model_path
 from zoo.inputs import sample_inputs
@@ -59,17 +60,21 @@ def _take_turn(
     return times | {"both": times["load"] + times["first run"]}
 
 
-def _print_medians(
-    contestants: list[Contestant], rounds: int, turn: Callable[[Contestant], dict[str, float]]
+def _add_medians(
+    record: Record,
+    contestants: list[Contestant],
+    rounds: int,
+    turn: Callable[[Contestant], dict[str, float]],
 ) -> None:
     columns = ["load", "first run", "both", "process"]
     # Turn about, so that a slow spell falls on all. The first round only fills caches.
     results = [list(map(turn, contestants)) for _ in range(1 + rounds)][1:]
-    print(f"\n| | file MB | {' | '.join(columns)} |\n|-|{'-:|' * (1 + len(columns))}")
+    width = max(len(contestant.title) for contestant in contestants)
+    record.table("runtime", "file MB", *columns, name_width=width)
     for contestant, turns in zip(contestants, zip(*results, strict=True), strict=True):
         cells = [contestant.file.stat().st_size / 1e6]
         cells += [1e3 * statistics.median(times[column] for times in turns) for column in columns]
-        print(f"| {contestant.title} | {' | '.join(f'{cell:.0f}' for cell in cells)} |")
+        record.row(contestant.title, *(f"{cell:.0f}" for cell in cells))
 
 
 def main(words: list[str]) -> None:
@@ -81,6 +86,7 @@ def main(words: list[str]) -> None:
     parser.add_argument("--threads", type=int, default=min(CORES, 2), help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=7, help="turns each (default: %(default)s)")
     parser.add_argument("--cold", action="store_true", help="drop the file from the page cache")
+    add_write_option(parser)
     arguments = parser.parse_args(words)
     if min(arguments.threads, arguments.rounds) < 1:
         parser.error("--threads and --rounds take positive numbers")
@@ -94,15 +100,15 @@ def main(words: list[str]) -> None:
     _save_optimised(model, folder / "optimised.onnx")
     contestants = [
         Contestant("Rabbet", "rabbet", folder / "model.rbt"),
-        Contestant("ONNX Runtime", "onnxruntime", model),
-        Contestant("ONNX Runtime, optimised beforehand", "optimised", folder / "optimised.onnx"),
+        Contestant("ORT", "onnxruntime", model),
+        Contestant("ORT, optimised beforehand", "optimised", folder / "optimised.onnx"),
     ]
-    print(
-        f"{arguments.model} on {arguments.threads} threads, ONNX Runtime {version('onnxruntime')}."
-        f" Medians of {arguments.rounds}, in ms."
-    )
+    record = Record(["startup", *words], [f"ORT {version('onnxruntime')}"])
+    threads = f"{arguments.threads} thread{'s' * (arguments.threads > 1)}"
+    record.say(f"Medians of {arguments.rounds} for {arguments.model} on {threads}, in ms.")
     turn = partial(_take_turn, folder, reference(model, inputs), arguments.threads, arguments.cold)
-    _print_medians(contestants, arguments.rounds, turn)
+    _add_medians(record, contestants, arguments.rounds, turn)
+    record.finish(arguments.write)
 
 
 if __name__ == "__main__":

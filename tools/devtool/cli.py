@@ -82,15 +82,19 @@ def lint_command(arguments: Sequence[str]) -> None:
 
 
 def bench_command(arguments: Sequence[str]) -> None:
-    """[MODELS | opencl | scaling | startup] [OPTIONS]: time Rabbet; see `bench --help`"""
+    """[MODELS | opencl | scaling | startup | threads] [OPTIONS]: time Rabbet; see --help"""
     module = "bench"
-    if arguments and arguments[0] in ("opencl", "startup"):
+    if arguments and arguments[0] in ("opencl", "startup", "threads"):
         module, arguments = f"bench.{arguments[0]}", arguments[1:]
     python = set_up_tests("bench.txt" if module == "bench" else "test.txt")
-    if module == "bench.opencl":
+    if module in ("bench.opencl", "bench.threads"):
         install_system_packages("apt-bench.txt")
     if "--help" not in arguments:
         build(python, "rabbet", "rabbet-python", "roofline")
+        if module == "bench.threads":
+            # The build may have been configured before pthreadpool was installed.
+            run("cmake", BUILD, capture=True)
+            build(python, "rabbet-bench-threads")
     env = {**driver_env(), **os.environ, **PYTHON_ENV}
     os.execve(python, [str(python), "-m", module, *arguments], env)
 

@@ -14,7 +14,9 @@ import onnx
 from numpy.typing import NDArray
 
 from bench.cases import CASES
+from bench.machine import debian_version
 from bench.opencl.layers import LAYERS
+from bench.record import Record, add_write_option
 from devtool import opencl
 from devtool.shell import BUILD, CORES, RABBET, DevError, run
 from zoo.catalog import fetch, model_path
@@ -42,23 +44,13 @@ def parse_arguments() -> argparse.Namespace:
         "--threads", type=int, choices=range(1, CORES + 1), default=1, help="default: 1"
     )
     parser.add_argument("--only", choices=["layers", "models"], help="default: both")
+    add_write_option(parser)
     return parser.parse_args()
 
 
 def check(name: object, got: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) -> None:
     if (found := error(got, expected)) > TOLERANCE:
         raise DevError(f"{name}: the error {found:.1e} is over {TOLERANCE}")
-
-
-def print_row(cells: Sequence[object]) -> None:
-    name, *numbers = cells
-    print(f"| {name!s:27} | {' | '.join(f'{cell!s:>13}' for cell in numbers)} |", flush=True)
-
-
-def print_headings(*headings: str) -> None:
-    print()
-    print_row(headings)
-    print_row(["-" * 27] + ["-" * 12 + ":"] * (len(headings) - 1))
 
 
 @dataclass
@@ -73,6 +65,10 @@ class Bench:
             "POCL_MAX_PTHREAD_COUNT": str(self.threads),
             "DPCPP_CPU_NUM_CUS": str(self.threads),
         }
+
+    def version(self, driver: str) -> str:
+        listed = run(RABBET, "devices", "--json", env=self.environment(driver), capture=True)
+        return str(json.loads(listed)[0]["driver"])
 
     def time_ms(
         self, name: object, expected: Sequence[NDArray[Any]], repeat: int, driver: str | None
@@ -96,28 +92,29 @@ class Bench:
         command = sys.executable, "-m", "bench.opencl.clblast", str(FOLDER / driver)
         return list(json.loads(run(*command, env=self.environment(driver), capture=True)))
 
-    def compare_layers(self) -> None:
+    def compare_layers(self, record: Record) -> None:
         clblast = {driver: self.time_clblast(driver) for driver in self.drivers}
         columns = "Rabbet", "CLBlast", "ratio"
-        print_headings("GFLOP/s", *(f"{d} {column}" for d in self.drivers for column in columns))
+        headings = (f"{driver} {column}" for driver in self.drivers for column in columns)
+        record.table("GFLOP/s", *headings, name_width=27)
         for number, layer in enumerate(LAYERS):
             path, inputs = FOLDER / "layer.onnx", {"x": layer.operands()[0]}
             onnx.save(layer.model(), path)
             expected = reference(path, inputs)
             self.prepare(path, inputs, self.target)
-            cells: list[object] = [layer]
+            cells = [str(layer)]
             for driver in self.drivers:
                 result = np.load(FOLDER / driver / f"clblast-{number}.npy")
                 check(f"CLBlast's {layer}", [result], expected)
                 ours, theirs = self.time_ms(layer, expected, 10, driver), clblast[driver][number]
                 cells += [f"{layer.flops / ms / 1e6:.1f}" for ms in (ours, theirs)]
                 cells.append(f"{theirs / ours:.1f}x")
-            print_row(cells)
+            record.row(*cells)
 
-    def compare_models(self) -> None:
+    def compare_models(self, record: Record) -> None:
         fetch(*MODELS)
         columns = "", " / llvm"
-        print_headings("ms", "llvm", *(d + column for d in self.drivers for column in columns))
+        record.table("ms", "llvm", *(d + column for d in self.drivers for column in columns))
         for name in MODELS:
             path = model_path(CASES[name].model)
             inputs = sample_inputs(path, length=CASES[name].length)
@@ -129,18 +126,24 @@ class Bench:
             for driver in self.drivers:
                 ms = self.time_ms(name, expected, 5, driver)
                 cells += [f"{ms:.1f}", f"{ms / host:.1f}x"]
-            print_row(cells)
+            record.row(*cells)
 
 
 def main(arguments: argparse.Namespace) -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])
     bench = Bench(arguments.drivers, f"opencl -device={arguments.device}, llvm", arguments.threads)
-    print(f"{bench.target}; threads: {bench.threads}")
+    versions = [bench.version(driver) for driver in bench.drivers]
     if arguments.only != "models":
-        bench.compare_layers()
+        versions.append(f"CLBlast {debian_version('libclblast-dev')}")
+    record = Record(["opencl", *sys.argv[1:]], versions)
+    threads = f"{bench.threads} thread{'s' * (bench.threads > 1)}"
+    record.say(f"For `{bench.target}`, on {threads}.")
+    if arguments.only != "models":
+        bench.compare_layers(record)
     if arguments.only != "layers":
-        bench.compare_models()
+        bench.compare_models(record)
+    record.finish(arguments.write)
 
 
 try:

@@ -1,0 +1,1 @@
+"""Times the runtime's threads against pthreadpool's."""
