@@ -3,7 +3,7 @@
 import numpy as np
 from onnx.reference import ReferenceEvaluator
 
-from support import TOLERANCE, compile_model, error, make_model, reference, rng
+from support import TOLERANCE, assert_close, compile_model, error, make_model, reference, rng
 
 
 def integers(*shape, low=-9, high=9, dtype=np.int64):
@@ -97,9 +97,11 @@ class Cases:
         wrong = []
         for name, got in zip(outputs, compile_model(model, *flags).run(self.inputs), strict=True):
             wanted = expected[name]
-            if slack and (got.shape, got.dtype) == (wanted.shape, wanted.dtype):
-                got = np.where(abs(got.astype(int) - wanted) <= slack, wanted, got)
-            found = error([got], [wanted])
-            if found > tolerance or (got.dtype.kind in "biu" and not np.array_equal(got, wanted)):
-                wrong.append(f"{name} = {self.titles[name]} errs by {found:.3g}")
+            try:
+                if slack and wanted.dtype.kind in "iu":
+                    np.testing.assert_allclose(got, wanted, rtol=0, atol=slack, strict=True)
+                else:
+                    assert_close([got], [wanted], tolerance)
+            except AssertionError:
+                wrong.append(f"{name} = {self.titles[name]} errs by {error([got], [wanted]):.3g}")
         assert not wrong, "\n".join(wrong)
