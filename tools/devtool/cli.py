@@ -99,6 +99,13 @@ def bench_command(arguments: Sequence[str]) -> None:
     os.execve(python, [str(python), "-m", module, *arguments], env)
 
 
+def gpu_kit_command(arguments: Sequence[str]) -> None:
+    """[FOLDER] [--device NAME]: pack a script that checks and times OpenCL on another machine"""
+    python = set_up_tests()
+    build(python, "rabbet", "rabbet-opt", "rabbet-run", "rabbet-python")
+    run(python, "-m", "gpukit", *arguments, env=PYTHON_ENV)
+
+
 def wheel_command(arguments: Sequence[str]) -> None:
     """[FOLDER]: pack the build, with the libraries that it needs, into a wheel in dist/"""
     if len(arguments) > 1:
@@ -124,6 +131,7 @@ COMMANDS = {
     "build": build_command,
     "lint": lint_command,
     "bench": bench_command,
+    "gpu-kit": gpu_kit_command,
     "wheel": wheel_command,
     "env": env_command,
 }
