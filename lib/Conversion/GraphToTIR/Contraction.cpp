@@ -74,7 +74,8 @@ static void emitPlainMatmul(KernelBuilder &k, MatmulOp op) {
 static void emitMatmul(KernelBuilder &k, MatmulOp op) {
   Shape shape = getShape(op.getResult());
   Shape rhsShape = getShape(op.getRhs());
-  // The two are checked to be equal, and weights are packed for a constant.
+  // Both operands' depths are checked to be equal. A constant one is preferred,
+  // since weights can be packed at compile time only for that.
   Size depth = rhsShape.end()[-2].isConstant() ? rhsShape.end()[-2]
                                                : getShape(op.getLhs()).back();
   if (!getCalculationType(op.getResult()).isF32() || depth == 0)

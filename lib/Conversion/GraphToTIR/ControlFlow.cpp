@@ -108,8 +108,8 @@ LogicalResult HostBuilder::convertIf(graph::IfOp op) {
   return success();
 }
 
-/// A carried tensor has two slots, which take turns at being read and written.
-/// A stack has one, which grows.
+/// A carried tensor has two slots: each trip reads one and writes the other. A
+/// result that stacks a tensor from every trip has one slot, which grows.
 class HostBuilder::LoopConverter {
 public:
   LoopConverter(HostBuilder &host, graph::LoopOp op)

@@ -115,7 +115,8 @@ static void emitConv(KernelBuilder &k, ConvOp op) {
       op.getStrides(), op.getDilations(), op.getGroups(), kernel[1].getOffset(),
       kernel[0].getOffset() / op.getGroups(), Value(), nullptr,
       op.getAccumulationAttr());
-  // No back end transforms a grouped convolution, and equal ones share code.
+  // `exact` rules out Winograd's algorithm, which no grouped convolution takes
+  // anyway. Marking only some of those would keep equal ones from sharing code.
   conv.setExact(op.getExact() ||
                 (op.getGroups() == 1 && !hasTrainedFilters(op)));
   size_t rank = kernel.size();

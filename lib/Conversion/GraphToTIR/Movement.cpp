@@ -116,8 +116,8 @@ static Value emit(KernelBuilder &k, PadOp op, Position position) {
       [&] { return k.read(op.getValue(), {}); });
 }
 
-/// Reads an index into an axis of `size`, and narrows `isValid` to its being
-/// within it.
+/// Reads an index into an axis of `size`, and clears `isValid` if it is out of
+/// range.
 template <typename Op>
 static Index readIndex(KernelBuilder &k, Op op, Position position, Index size,
                        Value &isValid) {
@@ -207,7 +207,8 @@ static void update(KernelBuilder &k, Op op, Position target, Position source) {
   k.finish(target, element);
 }
 
-/// Only the updates along one line can meet, so only those go in order.
+/// Two updates can hit the same element only if they lie on one line along the
+/// axis, so each line is a serial loop, and the lines run in parallel.
 static void emitUpdates(KernelBuilder &k, ScatterElementsOp op) {
   size_t axis = op.getAxis();
   Indices lines = k.sizes(op.getIndices());
@@ -224,7 +225,8 @@ static void emitUpdates(KernelBuilder &k, ScatterElementsOp op) {
   });
 }
 
-/// Any two tuples can meet, but not two elements of one slice.
+/// Any two index tuples may name the same slice, so they are applied in order.
+/// The elements of a slice are distinct, and run in parallel.
 static void emitUpdates(KernelBuilder &k, ScatterNDOp op) {
   Indices tuples = k.sizes(op.getIndices()), sizes = k.sizes(op.getInput());
   int64_t parts = op.getIndices().getType().getShape().back();

@@ -37,7 +37,7 @@ static StringRef getLayout(Operation *op,
 }
 
 namespace {
-/// Of the ops that a node became, the one that speaks for it.
+/// Of the ops that a node became, the one that the report describes it by.
 struct Witness {
   SourceNode node;
   Operation *op = nullptr;
@@ -51,8 +51,9 @@ static bool maySumInHalf(Operation *op) {
   return asked && asked.getValue().isF16();
 }
 
-/// From the witness's own function, or else from the model, which may have had
-/// the node before it was partitioned. Null if neither has one.
+/// Looks up a node's recorded reason in the witness's own function, or else in
+/// the model, which may have had the node before it was partitioned. Null if
+/// neither has one.
 static StringAttr findReason(func::FuncOp model, const Witness &witness,
                              StringRef attribute) {
   for (func::FuncOp owner :

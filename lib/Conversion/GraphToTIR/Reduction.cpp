@@ -33,14 +33,14 @@ public:
 
   Position getStart() const { return position; }
   Index getCount() const { return count; }
-  /// In which to reduce; by default the tensor's.
+  /// Sets the type in which to reduce, which by default is the tensor's.
   void setElementType(Type type) { elementType = type; }
 
   Value reduce(Reduction reduction, Element element) {
     return reduce(reduction, element, outerAxes, position);
   }
 
-  /// Hands on `element` at each position, as the anchor's.
+  /// Passes `element` at each position to the kernel, as the anchor's result.
   void finish(Element element) { finish(element, outerAxes, position); }
 
 private:
@@ -152,8 +152,9 @@ static void emit(KernelBuilder &k, ReduceOp op) {
   });
 }
 
-/// log(sum(exp(x))) for elements whose largest is 0. The peaks are counted
-/// apart, since the 1 that each adds would round away a small rest.
+/// log(sum(exp(x))) for elements whose largest is 0. The largest are counted
+/// separately: each adds 1 to the sum, which would round away the other terms
+/// if those are small.
 static Value emitLogOfSum(tir::Emitter &e, Fibre &fibre, Fibre::Element x) {
   auto addUp = [&](bool peaks) {
     return fibre.reduce(Reduction::Sum, [&](Position at) -> Value {

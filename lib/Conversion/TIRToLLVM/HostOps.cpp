@@ -219,7 +219,8 @@ void HostOpLowering::lowerOnDevice(lowering::Builder &b, Operation *op,
   op->erase();
 }
 
-/// A trip need not have a step, so each asks whether the run is cancelled.
+/// Steps notice that a run is cancelled, but a loop's trip may run none, so
+/// each trip asks the runtime itself.
 static void pollInLoops(LLVM::LLVMFuncOp function) {
   DenseSet<Block *> earlier;
   SmallVector<Operation *> backBranches;

@@ -198,7 +198,8 @@ private:
     Operation *op;
     int64_t step;
   };
-  /// The last of each storage; or one in each branch.
+  /// The step that last wrote each storage. After a branch there may be
+  /// several.
   DenseMap<void *, SmallVector<Writer, 1>> writers;
 };
 } // namespace

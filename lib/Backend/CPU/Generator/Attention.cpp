@@ -1,7 +1,7 @@
 // Attention without a score matrix. Lanes run across a panel of queries, so
-// keys and values are the scalars of a tile, and the
-// softmax combines whole vectors. Keys go by in blocks; what has been summed is
-// rescaled whenever a block raises the maximum.
+// keys and values are the scalars of a tile, and the softmax combines whole
+// vectors. Keys go by in blocks; what has been summed is rescaled whenever a
+// block raises the maximum.
 
 #include "Contractions.h"
 #include "Tile.h"
@@ -64,7 +64,7 @@ private:
   Value add(Value a, Value b) { return e.emit<arith::AddFOp>(a, b); }
   Value mul(Value a, Value b) { return e.emit<arith::MulFOp>(a, b); }
 
-  /// With lanes across the terms.
+  /// The sum of `count` terms, with lanes across the terms.
   Value addUp(Index count, function_ref<Value(Index)> term) {
     constexpr int64_t piece = 1024;
     auto addPiece = [&](Index first, ValueRange before) -> Values {
@@ -114,8 +114,9 @@ private:
   }
 
   // A panel's scratch memory holds its queries, a block's scores, copies of
-  // their peaks, and the sums. Those are kept twice, since overlapping tiles
-  // must both read the old ones. What they have lost follows each copy.
+  // their peaks, and the sums. There are two copies of the sums, which blocks
+  // of keys read and write in turn: overlapping tiles must both read the old
+  // values. If `keepsLost`, each copy is followed by its sums' rounding errors.
   Index getScoreOffset(Index key) const { return (depth + key) * panel; }
   Index getPeakOffset(Index copy) const {
     return getScoreOffset(copy + blockKeys);
@@ -128,7 +129,7 @@ private:
     return getSumOffset(copy, valueDepth + column);
   }
 
-  // The keys and values of the thread's present head follow.
+  // After the sums come the keys and values of the thread's present head.
   Index getKeyOffset(Index key, Index k) const {
     return getSumOffset(2, 0) + key * depth + k;
   }
@@ -136,8 +137,8 @@ private:
     return getKeyOffset(keys, 0) + key * valueDepth + column;
   }
 
-  /// Where they lie, a head's rows are too far apart to be prefetched, and
-  /// crowd into a few sets of the cache.
+  /// Copies a head's keys and values to scratch memory. In their tensors, the
+  /// rows are too far apart to be prefetched, and crowd into a few cache sets.
   void gatherHead() {
     e.parallel({keys, depth}, [&](ArrayRef<Index> at) {
       e.store(read(op.getKey(), at[0], at[1]), scratch,
@@ -168,8 +169,8 @@ private:
                          getSumOffset(0, 0) + at[0]);
                });
 
-    // For each vector of queries, the peak so far; then their totals, and what
-    // those have lost.
+    // `state` has, for each vector of queries, the highest score so far; then
+    // the totals of the weights; then, if `keepsLost`, their rounding errors.
     Values state = getZeroSums(e, machine, (keepsLost ? 3 : 2) * vectors);
     std::fill_n(state.begin(), vectors, emitFirstPeak(e, state[0].getType()));
     Index blocks = ceilDiv(keys, blockKeys);
@@ -288,7 +289,8 @@ private:
       auto weights = [&](int64_t vector, Index k) {
         return loadLanes(getScoreOffset(k), vector);
       };
-      // A block starts from zero, or the earlier keys would round it away.
+      // A block is summed from zero: added one by one to the large sum of the
+      // earlier keys, its terms would be rounded away.
       Values sums = accumulateTile(
           e, getZeroSums(e, machine, height * vectors), height, count,
           {.scalar = value, .vector = weights, .maxDepth = blockKeys});
@@ -313,11 +315,12 @@ private:
   Index queries, keys, depth, valueDepth;
   int64_t vectors;
   int64_t panel;
-  /// As many as leave their scores in the first level of the cache.
+  /// The keys of a block: their scores take half of the first-level cache.
   int64_t blockKeys;
-  /// As many as fill six registers, whose long chains in `exp` then take turns.
+  /// The keys whose weights are computed at once. They fill six registers,
+  /// which is enough independent work to hide the latency of `exp`.
   int64_t keysTogether;
-  /// Whether each running sum comes with what it has lost to rounding.
+  /// Whether each running sum carries its rounding error (Kahan summation).
   bool keepsLost;
 
   /// Of the task being emitted.

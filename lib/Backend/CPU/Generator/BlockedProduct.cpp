@@ -19,14 +19,16 @@ BlockedProduct::BlockedProduct(tir::Emitter &e, const Machine &machine,
       shape(std::move(packedShape)), packed(packed), batch(batch), rows(rows),
       tiling(e, rows, getTileRows(machine, shape.panel / machine.lanes)) {}
 
-/// Whether a whole right operand stays in the second level beside the rest.
+/// Whether a whole matrix of the right operand takes at most half of the
+/// second-level cache, and so stays there beside the other data.
 bool BlockedProduct::fitsInCache() const {
   return getNominal(shape.getPanels()) * getNominal(product(shape.depthSizes)) *
              shape.panel * getBytesPerElement(packed) <=
          machine.level2Bytes / 2;
 }
 
-/// Conversions take the multipliers' turns, so tiles share one.
+/// Converting narrow weights competes with the multiply-adds for the vector
+/// units, so a panel that several tiles read is converted once, into a copy.
 bool BlockedProduct::widensPanels() const {
   return cast<MemRefType>(packed.getType()).getElementType() != sumType &&
          tiling.getCount().getConstant().value_or(2) > 1;
@@ -36,14 +38,16 @@ Index BlockedProduct::chooseBlockRows() {
   int64_t rowBytes =
       getNominal(product(shape.depthSizes)) * machine.getSumBytes();
   int64_t resultBytes = getNominal(shape.columns) * machine.getSumBytes();
-  // Then rows can stay in the first level, and results go out line by line.
-  // But a panel is widened once a block, which takes more rows to cover.
+  // If the weights stay cached, a block can be small enough for its rows and
+  // results to fit the first-level cache. But each block converts narrow panels
+  // anew, and needs more rows to make up for that.
   constexpr int64_t rowsPerWidening = 128;
   if (fitsInCache())
     return std::max<int64_t>(machine.level1Bytes / (rowBytes + resultBytes),
                              widensPanels() ? rowsPerWidening : 1);
-  // Panels come from afar once a block, so a block needs enough rows to cover
-  // their fetch, even if it must then stream from the last level itself.
+  // Each block fetches all panels from the last-level cache or from memory. It
+  // needs enough rows to hide that, even if they then no longer fit the
+  // second-level cache themselves.
   constexpr int64_t fewestRows = 64;
   constexpr int64_t streamedRows = 256;
   int64_t fitting = machine.level2Bytes / 2 / rowBytes;
@@ -98,7 +102,7 @@ void BlockedProduct::widen(const Panel &panel) {
   e.when(tiling.hasSingleRows(), [] {}, convert);
 }
 
-/// From `spare` on, `scratch` has room for a widened panel.
+/// `scratch` has room for a widened panel, at the offset `spare`.
 void BlockedProduct::emitPanel(const RowBlock &block, Index number,
                                Value scratch, Index spare) {
   Index offset = (block.batch % shape.batch * shape.getPanels() + number) *
@@ -143,7 +147,8 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
                         machine.lanes);
     return loadVector(e, packed, panel.offset + at, machine.lanes);
   };
-  // One row reads each weight once, which the processor prefetches best itself.
+  // Nothing is prefetched for a single row, whose plain stream of weights the
+  // processor follows best itself, nor for weights that stay in the cache.
   if (tile.rows == 1 ||
       (fitsInCache() && getNominal(rows) >= machine.nominalSize))
     return accumulateTile(e, sums, tile.rows, steps.depth,
@@ -161,8 +166,9 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
   auto prefetch = [&](Index k, int64_t count) {
     int64_t span =
         llvm::divideCeilSigned(count * shape.panel, fewestTiles * line) * line;
-    // Asking again for a line that is on its way can stall the loads behind it.
-    // Without unrolling, the test would cost more.
+    // At a slow pace, successive steps would prefetch the same cache line,
+    // which can stall later loads. A test skips the repeats, but pays only in
+    // an unrolled loop.
     bool repeats = machine.unrollsTiles &&
                    2 * count * pace.getConstant().value_or(0) < span;
     e.when(repeats ? e.less(k * pace % span, count * pace) : Value(), [&] {
@@ -179,8 +185,8 @@ BlockedProduct::accumulate(const RowBlock &block, const Panel &panel,
 void BlockedProduct::finish(const Panel &panel, const Tile &tile,
                             ValueRange sums, Region &epilogue,
                             function_ref<tir::Indices(Index, Index)> locate) {
-  // Two registers of `f32` at a time interleave their long chains of
-  // arithmetic.
+  // The epilogue is a long chain of dependent instructions. Running it on two
+  // registers of `f32` at once lets the processor overlap two such chains.
   int64_t together = machine.sumsInHalf ? 1 : 2;
   for (int64_t row = 0; row < tile.rows; ++row) {
     for (int64_t vector = 0; vector < panel.vectors; vector += together) {

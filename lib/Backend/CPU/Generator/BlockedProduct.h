@@ -1,6 +1,7 @@
 // The loops around the tiles of a product with a packed right operand. A task
 // takes a block of rows and a few panels. A thread prepares a block once, and
-// each panel then meets all of its tiles while the next panel is fetched.
+// then multiplies all of its tiles by one panel after another, prefetching the
+// next panel meanwhile.
 
 #ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_BLOCKEDPRODUCT_H
 #define RABBET_LIB_BACKEND_CPU_GENERATOR_BLOCKEDPRODUCT_H
@@ -22,17 +23,18 @@ struct Panel {
   tir::Index firstColumn;
   /// Fewer than its width in the last panel.
   tir::Index columns;
-  /// Those that hold any column.
+  /// How many vectors it takes to hold those columns.
   int64_t vectors;
-  /// In the packed buffer.
+  /// Where it starts in the packed buffer.
   tir::Index offset;
-  /// If the panel is narrower than the sums: where its converted copy lies.
+  /// If its elements have a narrower type than the sums: the buffer and offset
+  /// of a copy that has the sums' type.
   mlir::Value widened = {};
   tir::Index widenedOffset = 0;
 };
 
 struct Tile {
-  /// Within its block.
+  /// Its position among the tiles of its block.
   tir::Index number;
   tir::Index firstRow;
   int64_t rows;
@@ -44,13 +46,14 @@ public:
   void emit();
 
 protected:
-  /// The left operand is `batch` matrices of `rows`, which go round those of
-  /// the right.
+  /// The left operand is `batch` matrices of `rows` rows each. Its matrix `i`
+  /// is multiplied by matrix `i % shape.batch` of the right operand, so the
+  /// images of a grouped convolution share each group's weights.
   BlockedProduct(tir::Emitter &e, const Machine &machine, PackedShape shape,
                  mlir::Value packed, tir::Index batch, tir::Index rows);
 
   /// How many rows a block should have; the default suits a left operand that
-  /// is read as it lies.
+  /// is read in place, without a copy.
   virtual tir::Index chooseBlockRows();
   /// The floats, of the sums' type, that `prepare` and `multiply` need for a
   /// block of up to `rows`. If there are none, nothing is prepared.
@@ -61,13 +64,15 @@ protected:
   void forEachTile(const RowBlock &block,
                    llvm::function_ref<void(const Tile &)> body);
 
-  /// Steps `[first, first + depth)` of a panel. They lie in a stretch that all
-  /// the block's tiles go through, sharing the prefetch of the next stretch.
+  /// A range `[first, first + depth)` of a panel's rows. It is part of a
+  /// *stretch*: the rows that every tile of the block reads before any goes
+  /// further. Each tile prefetches a share of the next stretch.
   struct Steps {
     tir::Index first, depth;
     tir::Index stretchFirst, stretchDepth;
   };
-  /// Adds them to a tile's sums; `scalar` counts `k` from the first.
+  /// Adds the products of those steps to a tile's sums. `scalar` gives the left
+  /// operand's elements, with `k` counted from `steps.first`.
   tir::Values
   accumulate(const RowBlock &block, const Panel &panel, const Tile &tile,
              mlir::ValueRange sums, const Steps &steps,
@@ -91,7 +96,7 @@ protected:
   tir::Index batch;
   tir::Index rows;
   RowTiling tiling;
-  /// The most that a block has.
+  /// The rows of the largest block.
   tir::Index blockRows;
 
 private:

@@ -46,10 +46,12 @@ public:
   }
 
 private:
-  /// Pixels whose windows overhang get tiles of their own, made for their
-  /// position if it is known.
+  /// Pixels whose windows reach into the padding get tiles of their own. If the
+  /// sizes are known, each is emitted separately, so its bounds checks fold
+  /// away.
   void emitLine() {
-    // Enough sums to hide the latency, beside a row of taps and an input.
+    // Enough sums to hide the latency of a multiply-add, while leaving
+    // registers for a row of taps and one input.
     int64_t length = std::clamp<int64_t>(machine.registers - taps - 1, 4, 8);
     std::optional<int64_t> known = width.getConstant();
     if (known)
@@ -107,7 +109,8 @@ private:
     bool overhangs;
   };
 
-  /// Goes through the taps of the axes that `source` has yet to fix.
+  /// Emits a loop over the taps of each spatial axis that `source`, a position
+  /// in the input, has no coordinate for yet. The last axis is unrolled.
   Values addTaps(const Indices &source, Index tapRow, ValueRange sums,
                  const Run &run) {
     size_t axis = source.size() - 1;
@@ -129,7 +132,8 @@ private:
 
   Values addTapRow(const Indices &source, Index tapRow, Values sums,
                    const Run &run) {
-    // For each input, in order, the pixels and taps that meet it.
+    // For each offset along the input's line, the (output pixel, tap) pairs
+    // that read it, so that it is loaded only once.
     std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> meetings;
     for (int64_t pixel = 0; pixel < std::ssize(sums); ++pixel)
       for (int64_t tap = 0; tap < taps; ++tap)

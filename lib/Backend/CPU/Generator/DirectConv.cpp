@@ -1,5 +1,6 @@
 // A convolution as a product whose rows are output pixels. The input under a
-// block of them is copied with its padding, so that no tile has an edge.
+// block of them is copied with its padding, so that no tile needs a bounds
+// check.
 
 #include "BlockedProduct.h"
 #include "Contractions.h"
@@ -32,7 +33,8 @@ private:
            (op.getWindow()[axis] - 1) * op.getDilations()[axis] + 1;
   }
 
-  /// A band has some lines, along the first axis, and all of the other axes.
+  /// A band is the padded input that `lines` lines of output read: part of the
+  /// first spatial axis, and all of the other axes.
   Indices getBandSizes(Index lines) {
     Indices sizes{getSpan(0, lines)};
     for (size_t axis = 1; axis < outputSizes.size(); ++axis)
@@ -44,11 +46,13 @@ private:
   Index getBandOffset(ArrayRef<Index> pixel, Index channel) {
     Indices position(pixel);
     position.push_back(channel);
-    // The number of lines enters no offset, as long as it is not one.
+    // The outermost size does not affect an offset, so any will do but 1, for
+    // which `linearize` would drop the coordinate.
     return linearize(position, getBandSizes(2));
   }
 
-  /// Enough lines that those which neighbouring bands share are few.
+  /// Neighbouring bands overlap, and both copy the overlap. With several lines
+  /// in a band, that is a small part of it.
   Index chooseBlockRows() override {
     constexpr int64_t fewestLines = 4;
     return max(BlockedProduct::chooseBlockRows(),

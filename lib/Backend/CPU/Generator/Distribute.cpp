@@ -16,8 +16,8 @@ using namespace rabbet::cpu;
 using tir::Index;
 using tir::Indices;
 
-/// A trip count, if it is known before `outer` starts; otherwise it is that of
-/// a window, which is short.
+/// The trips of an inner loop that ends at `bound`. A bound that is computed
+/// inside `outer` is taken for that of a window, which is short.
 static Index estimateTrips(tir::Emitter &e, Value bound, Operation *outer) {
   return outer->isAncestor(bound.getParentRegion()->getParentOp())
              ? 3

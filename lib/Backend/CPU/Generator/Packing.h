@@ -1,5 +1,5 @@
-// How the CPU keeps the right operand of a product: in panels, where Winograd's
-// positions may stand for the taps.
+// How the CPU keeps the right operand of a product: in panels of columns. For
+// Winograd's algorithm they hold the transformed weights in place of the taps.
 
 #ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_PACKING_H
 #define RABBET_LIB_BACKEND_CPU_GENERATOR_PACKING_H

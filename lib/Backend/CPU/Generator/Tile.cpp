@@ -12,7 +12,8 @@ using tir::Index;
 using tir::Values;
 
 int64_t cpu::getTileRows(const Machine &machine, int64_t vectors) {
-  // A row of the right operand and one scalar of the left take the rest.
+  // Besides the sums, registers must hold a row of the right operand and one
+  // scalar of the left.
   return std::clamp<int64_t>((machine.registers - vectors - 1) / vectors, 1,
                              machine.maxTileRows);
 }
@@ -95,7 +96,8 @@ void RowTiling::forEach(Index first, Index end, Body body) const {
       });
 }
 
-/// Steps between two tests of the loop's end; a divisor needs no second loop.
+/// How many steps one trip of the loop takes. A divisor of the depth is best,
+/// since it leaves no remainder for a second loop.
 static int64_t chooseUnrolling(Index depth) {
   std::optional<int64_t> steps = depth.getConstant();
   for (int64_t factor : {4, 3, 2})
@@ -140,7 +142,8 @@ Values cpu::accumulateTile(Emitter &e, ValueRange sums, int64_t rows,
   }
 
   // One row has too few sums to hide their latency, and is bound by reading the
-  // right operand. Several strands through the depth help with both.
+  // right operand. Summing several parts of the depth side by side, as
+  // *strands*, helps with both.
   constexpr int64_t strands = 4;
   Index length = depth / strands;
   Values partial(sums);

@@ -1,5 +1,5 @@
 // The inner loop of every contraction: a tile of sums that stays in registers
-// while scalars of one operand meet vectors of the other.
+// while scalars of one operand are multiplied by vectors of the other.
 
 #ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_TILE_H
 #define RABBET_LIB_BACKEND_CPU_GENERATOR_TILE_H
@@ -26,7 +26,8 @@ public:
 
   tir::Index getCount() const { return count; }
   int64_t getMaxHeight() const { return tall; }
-  /// Whether there are too few rows for a low tile, so that each is its own.
+  /// Whether the rows are too few even for the lower height, so that each row
+  /// is a tile of its own.
   mlir::Value hasSingleRows() const { return isSparse; }
 
   /// Bounds on the rows of tiles `[first, end)`.
@@ -53,7 +54,8 @@ private:
 struct TileOperands {
   llvm::function_ref<mlir::Value(int64_t row, tir::Index k)> scalar;
   llvm::function_ref<mlir::Value(int64_t column, tir::Index k)> vector;
-  /// Called once for each few steps, with the first and their number.
+  /// Called once in each trip of the unrolled loop, with the trip's first step
+  /// and its number of steps.
   llvm::function_ref<void(tir::Index k, int64_t steps)> prefetch = nullptr;
   bool unrolls = true;
   /// A bound on a depth that is known only at run time.
@@ -79,8 +81,9 @@ void finishVector(tir::Emitter &e, mlir::Region &epilogue,
                   llvm::ArrayRef<tir::Index> position, mlir::Value sum,
                   tir::Index count);
 
-/// Emits tasks whose body gets its number, its thread's `floats` of scratch
-/// memory, and one integer that starts as zero on each thread.
+/// What the body of a task gets from `emitTasks`: its number, its thread's
+/// `floats` of scratch memory, and a `note` of one integer that starts as zero
+/// on each thread, in which `whenStale` keeps its key.
 struct Task {
   tir::Index number;
   mlir::Value scratch;

@@ -50,8 +50,10 @@ private:
 
   Index getExtent() { return e.index(loop.getUpperBound().back()); }
 
-  /// A value that is carried around a loop waits for its last step, so such
-  /// loops keep several registers going, unless lanes must stay within a block.
+  /// Each step of a reduction waits for the one before, so loops with one are
+  /// several registers wide, to overlap those waits. Not so if the lanes' index
+  /// is divided, as in a blocked layout: a wide vector would span several
+  /// blocks.
   int64_t chooseWidth() {
     bool carries = combiner != nullptr;
     bool divides = false;

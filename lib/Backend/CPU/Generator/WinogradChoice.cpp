@@ -27,7 +27,8 @@ static Cost estimate(const WinogradCandidate &candidate, int64_t tile,
                      const Machine &target) {
   // Winograd's sums and weights are `f32`, whatever the direct ones are.
   Machine machine = tile ? target : target.forProduct(candidate.conv);
-  // For each vector at each position, over both dimensions, as measured.
+  // The measured cost of transforming one vector of channels, for each position
+  // in a patch, along both dimensions together.
   constexpr double transformCycles = 4;
   tir::ConvOp conv = candidate.conv;
   auto pieces =

@@ -1,7 +1,8 @@
-// A product for each of Winograd's positions, whose rows are patches of the
-// image. A block of patches is transformed once, and each panel of results is
-// transformed back while it is in the cache. A patch that `PatchGuard` turns
-// down is summed directly instead.
+// Winograd's algorithm as one matrix product for each position in a transformed
+// patch, with a row for each patch of the image. A block of patches is
+// transformed once, and each panel of results is transformed back while it is
+// in the cache. A patch that `PatchGuard` turns down is summed directly
+// instead.
 
 #include "BlockedProduct.h"
 #include "Contractions.h"
@@ -28,7 +29,7 @@ static Indices getPatchGrid(tir::Emitter &e, tir::ConvOp op, int64_t tile) {
 
 namespace {
 struct Patch {
-  /// Within its block.
+  /// Its position among the patches of its block.
   Index row;
   /// Where its first output lies.
   Index image, top, left;
@@ -48,7 +49,7 @@ public:
         grid(getPatchGrid(e, op, outputSide)) {}
 
 private:
-  /// Each block reads all the weights, which takes this many rows to hide.
+  /// Each block reads all the weights, and needs `fewestRows` to hide that.
   Index chooseBlockRows() override {
     constexpr int64_t fewestRows = 24;
     return std::max(fewestRows,
@@ -56,7 +57,8 @@ private:
                         (side * side * channels * int64_t{sizeof(float)}));
   }
 
-  /// A spare line between positions keeps them in different sets of the cache.
+  /// Positions lie an odd number of cache lines apart, which spreads them over
+  /// the sets of the cache.
   Index getInputOffset(Index position, Index row, Index channel) {
     int64_t line = machine.lineBytes / int64_t{sizeof(float)};
     return position *
@@ -75,8 +77,8 @@ private:
            (tap * channels + channel) * shape.panel + column;
   }
 
-  /// A flag for each patch says that it is summed directly. The one before them
-  /// says that any is.
+  /// Each patch has a flag that says whether it is summed directly. One more,
+  /// at the row `anyPatch`, says whether any patch of the block is.
   Index getFlagOffset(Index row) { return getTapOffset(taps, 0, 0) + 1 + row; }
   Index getScratchSize(Index rows) override { return getFlagOffset(rows); }
 
@@ -249,7 +251,9 @@ private:
     });
   }
 
-  /// This is rare enough that the artifact need not hold the weights twice.
+  /// Transforms a panel's weights back, for the patches that are summed
+  /// directly. Those are rare, so this is better than storing the weights in
+  /// both forms.
   void recoverTaps(const RowBlock &block, const Panel &panel) {
     e.parallel({channels, panel.vectors * machine.lanes},
                [&](ArrayRef<Index> at) {
@@ -269,7 +273,7 @@ private:
 
   void sumDirectly(const RowBlock &block, const Panel &panel,
                    const Patch &patch) {
-    // A tile is a line of the larger patch's outputs, or all of the smaller's.
+    // A tile has four outputs: one line of a 4x4 patch, or a whole 2x2 patch.
     constexpr int64_t outputs = 4;
     e.loop(outputSide * outputSide / outputs, [&](Index line) {
       auto getPixel = [&](int64_t output) {

@@ -1,7 +1,8 @@
 // Attention without a score matrix. A workgroup takes a block of queries, and
 // the keys go by in blocks; what has been summed is rescaled whenever a block
 // raises the maximum. Lanes run across queries, so the softmax combines whole
-// vectors. Every array in local memory has a row of the block's queries.
+// vectors. In every array in local memory, a row has one element for each of
+// the block's queries.
 
 #include "Contractions.h"
 #include "rabbet/Dialect/TIR/Transforms/BlockedSum.h"
@@ -14,7 +15,7 @@ using namespace rabbet::opencl;
 /// The keys, or the columns of the values, in an item's tile.
 static constexpr int64_t tileRows = 4;
 
-/// Deeper queries are read where they lie, and wider values are split among
+/// Deeper queries are read from global memory, and wider values are split among
 /// groups, so that one vector of queries always fits local memory.
 static constexpr int64_t maxLocalDepth = 128;
 static constexpr int64_t maxColumns = 128;
@@ -65,7 +66,7 @@ private:
   Value allocate(int64_t rows) {
     return group.allocate(e.getF32Type(), rows * blockQueries);
   }
-  /// Rows of running sums, and rows for what they lose if the keys can be many.
+  /// Rows of running sums, and of their rounding errors if keys can be many.
   tir::RunningSum allocateSums(int64_t rows) {
     return {allocate(rows), isLongSum(keys) ? allocate(rows) : Value()};
   }
@@ -164,7 +165,8 @@ private:
     })[0];
   }
 
-  /// Scores a tile of `count` keys, and notes the peak with them.
+  /// Scores a tile of `count` keys, and stores in `tilePeaks` the highest of
+  /// those scores and the earlier blocks'.
   void emitScores(Index firstKey, Index tile, Index count, Index query) {
     Index first = tile * tileRows;
     int64_t width = getDividingWidth(depth, device.depthLanes);
@@ -189,7 +191,8 @@ private:
           tilePeaks, tile, query);
   }
 
-  /// Turns a tile's scores into weights. The first tile moves the peak.
+  /// Turns a tile's scores into weights. The first tile also updates the
+  /// running peak, and stores the factor that rescales the earlier sums.
   void emitWeights(Index tiles, Index tile, Index count, Index query) {
     Value peak = findPeak(emitFirstPeak(e, type), tilePeaks, 0, tiles, query);
     e.loop(count, [&](Index row) {
@@ -242,7 +245,8 @@ private:
     e.when(e.equal(column, 0), [&] { update(totals, 0, added.back()); });
   }
 
-  /// Lanes turn to run along the columns, as results lie in memory.
+  /// Normalises the sums and applies the epilogue. Here lanes run along the
+  /// columns instead of the queries, since results are stored that way.
   void finish() {
     int64_t width =
         getDividingWidth(valueDepth, std::min(device.lanes, blockColumns));

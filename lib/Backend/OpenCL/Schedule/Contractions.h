@@ -7,7 +7,7 @@
 
 namespace rabbet::opencl {
 
-/// Items read their operands where they lie.
+/// Items read their operands straight from global memory.
 void emitRegisterTiles(const Product &product, const Device &device);
 
 /// Workgroups copy blocks of the operands to local memory.

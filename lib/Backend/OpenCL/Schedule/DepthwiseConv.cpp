@@ -69,7 +69,8 @@ private:
 
   Values addLine(Values sums, Indices source, Index start, Index tapLine) {
     int64_t taps = op.getWindow().back();
-    // For each input, in order, the pixels and taps that meet it.
+    // For each offset along the input's line, the (output pixel, tap) pairs
+    // that read it, so that it is loaded only once.
     std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> meetings;
     for (int64_t pixel = 0; pixel < length; ++pixel)
       for (int64_t tap = 0; tap < taps; ++tap)
@@ -90,8 +91,8 @@ private:
     return sums;
   }
 
-  /// Whether the input `shift` after a run's first lies within the line, for
-  /// every run.
+  /// Whether, in every run of pixels, the input at offset `shift` from the
+  /// run's first input lies inside the line, and so needs no bounds check.
   bool isAlwaysInside(int64_t shift) {
     std::optional<int64_t> lowest =
         (shift - e.index(op.getPads().back())).getConstant();

@@ -13,7 +13,7 @@ static Device describeAdreno() {
   // A texel is four channels, and only textures go through the first cache.
   device.layout = "NCHW4c";
   device.hasTextures = true;
-  // That cache shares operands among items without any barrier.
+  // The texture cache shares operands among items without any barrier.
   device.localDepth = 0;
   return device;
 }
@@ -36,7 +36,8 @@ static Device describeCPU() {
   device.tileSums = 12;
   device.maxTileRows = 6;
   device.maxTileVectors = 3;
-  // A scalar is broadcast as it is loaded, and a lane of a vector is not.
+  // A CPU broadcasts a scalar for free as it loads it, whereas a lane of a
+  // loaded vector takes a shuffle.
   device.depthLanes = 1;
   // Local memory is ordinary memory, so copying into it gains nothing.
   device.localDepth = 0;
@@ -44,7 +45,8 @@ static Device describeCPU() {
   device.cacheBytes = 256 << 10;
   // The inner loop has no cycle to spare for a test or a conversion.
   device.preparesRows = true;
-  // A whole tile keeps pace with main memory even when it has one true row.
+  // With few rows a product is bound by memory, so a tile's padding rows cost
+  // nothing, and no other schedule is needed.
   device.fewRows = 0;
   // Eight sums hide the latency of two multiply-add units. So do four keys by
   // two registers of queries.

@@ -31,8 +31,8 @@ mlir::Value splat(Emitter &e, mlir::Value scalar, int64_t width);
 mlir::Value addProduct(Emitter &e, mlir::Value sum, mlir::Value scalar,
                        mlir::Value lanes);
 
-/// Keeps what `emit` makes, with an emitter of its own, unless that needs masks
-/// or gathers. OpenCL has neither, so a lane at a time is then no slower.
+/// Runs `emit` on trial, and discards its ops if they need masks or gathers.
+/// OpenCL has neither, so scalar code for each lane is then no slower.
 std::optional<Values> tryOnVectors(Emitter &e,
                                    llvm::function_ref<Values(Emitter &)> emit);
 /// Whether `tryOnVectors` would keep it.
@@ -42,7 +42,7 @@ bool suitsVectors(Emitter &e, llvm::function_ref<Values(Emitter &)> emit);
 struct Lanes {
   size_t axis;
   int64_t width;
-  /// Those that exist; at least one.
+  /// How many of the lanes are within bounds; at least one.
   Index count = width;
 };
 
@@ -50,8 +50,9 @@ struct Lanes {
 mlir::Value callOnLanes(Emitter &e, mlir::Region &region, Position position,
                         Lanes lanes, mlir::Value element = nullptr);
 
-/// Visits the first `count` rows of a tile that is `vectors` wide. Rows move up
-/// through the registers, so that `body` is emitted once and indexes no array.
+/// Visits the first `count` rows of a tile that is `vectors` wide. Each trip of
+/// the loop shifts the tile up by one row, so that `body` is emitted once, for
+/// the top row. Indexing the rows instead would put the tile in memory.
 void forEachRow(Emitter &e, mlir::ValueRange tile, int64_t vectors, Index count,
                 llvm::function_ref<void(Index, mlir::ValueRange)> body);
 

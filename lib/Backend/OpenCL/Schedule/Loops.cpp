@@ -29,7 +29,8 @@ static bool stores(Operation *op) {
       .wasInterrupted();
 }
 
-/// Whether `op` must run in just one item, and is not known to.
+/// Whether `op` has effects that must happen once, and that `shareAmongItems`
+/// cannot confine to one item. Its launch then gets groups of a single item.
 static bool isPrivate(Operation *op) {
   if (isa<scf::ParallelOp>(op))
     return op->getNumResults() != 0 && stores(op);
@@ -37,13 +38,14 @@ static bool isPrivate(Operation *op) {
          !isa<memref::LoadOp, memref::StoreOp, tir::CheckOp>(op);
 }
 
-/// Long steps are better spread over items than over lanes.
+/// The lanes that each item takes of a shared loop: one if a step has loops of
+/// its own, since such long steps are better spread over more items.
 static int64_t getSharedLanes(scf::ParallelOp loop, const Device &device) {
   return loop.getOps<scf::ForOp>().empty() ? device.lanes : 1;
 }
 
-/// The items that should share the parallel loops in `op`, and itself if it is
-/// one and `isShared`.
+/// How many items should share the parallel loops inside `op`. With `isShared`,
+/// `op` counts as one of those loops itself.
 static int64_t countSharers(Operation *op, bool isShared,
                             const Device &device) {
   int64_t items = 1;

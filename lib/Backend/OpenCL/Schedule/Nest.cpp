@@ -117,7 +117,7 @@ Values Nest::emitShared(const Workgroup &group) {
   return {};
 }
 
-/// Every item works all of it out for itself.
+/// For reductions that items cannot share: each item runs the whole loop.
 Values Nest::emitReductionsInOrder() {
   auto step = [&](Index at, ValueRange partial) {
     Values next = emitScalarBody(delinearize(at, extents));

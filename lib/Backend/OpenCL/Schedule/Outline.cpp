@@ -33,7 +33,8 @@ static Value recompute(OpBuilder &builder, Value value, IRMapping &copies) {
   return copies.lookupOrDefault(value);
 }
 
-/// Drivers then see the constants, and what divides each size.
+/// Recomputes inside `launch` the sizes that it uses from outside, so that the
+/// driver's compiler sees the constants, and each size's known factors.
 static void sinkArithmetic(gpu::LaunchOp launch) {
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getBody(), captured);

@@ -25,7 +25,8 @@ static bool onlyLoads(Region &operand) {
   });
 }
 
-/// Whether a step along the depth does more than load a sum's type.
+/// Whether reading the left operand's next element along the depth takes more
+/// than a load: arithmetic, a bounds check, or a conversion to the sums' type.
 static bool hasSlowSteps(Emitter &e, ProductSite &site) {
   Block &lhs = site.getLhs().front();
   DenseSet<Value> varying = tir::findDependents(lhs, lhs.getArguments().back());
@@ -52,7 +53,7 @@ static bool shouldStageLhs(Emitter &e, ProductSite &site,
          (device.preparesRows && hasSlowSteps(e, site));
 }
 
-/// Those of the left operand, with a convolution's padding.
+/// The left operand's sizes, with a convolution's padding.
 static Indices getLhsSizes(Emitter &e, Operation *product) {
   if (auto matmul = dyn_cast<tir::MatmulOp>(product))
     return e.indices({matmul.getBatch(), matmul.getRows(), matmul.getDepth()});

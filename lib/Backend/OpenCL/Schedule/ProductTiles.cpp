@@ -10,7 +10,7 @@ using namespace rabbet;
 using namespace rabbet::opencl;
 
 namespace {
-/// An item's tile, whose operands it reads where they lie.
+/// An item's tile, whose operands it reads straight from global memory.
 struct RegisterTile {
   /// Rows past the end repeat the last, so that the loops need no test.
   RegisterTile(const Product &product, const Device &device, Index matrix,
@@ -36,7 +36,8 @@ struct RegisterTile {
         });
   }
 
-  /// Goes through the axes of the depth that `outer` has yet to fix.
+  /// Emits a loop for each axis of the depth that `outer` has no coordinate
+  /// for.
   Values accumulate(Values sums, Position outer) const {
     Position sizes = product.shape.depthSizes;
     Indices at(outer);
@@ -194,9 +195,10 @@ private:
   const Tiling &tiling;
   const Workgroup &group;
   int64_t height;
-  /// How much of the depth is in one load of a row, and in local memory.
+  /// How much of the depth one load of a row takes, and local memory holds.
   int64_t steps, block;
-  /// Of the rows in local memory; the gap moves each to other banks.
+  /// The distance between rows in local memory. It exceeds `block`, so that
+  /// successive rows start in different banks.
   int64_t pitch;
   Index matrix, firstRow, panel;
   Value lefts, rights;

@@ -20,7 +20,8 @@ static bool isContraction(Operation *op) {
 }
 
 static void emitProduct(const Product &product, const Device &device) {
-  // Rows that are not known get both forms, unless they cannot be few.
+  // If the number of rows is unknown, both forms are emitted and the host picks
+  // one, unless a known factor of it is already more than a few.
   Value isFew = product.rows.getKnownDivisor() > device.fewRows
                     ? product.e.less(0, 0)
                     : product.e.less(product.rows, device.fewRows + 1);
@@ -81,7 +82,8 @@ static LogicalResult scheduleAlone(Operation *op, const Device &device) {
   return success();
 }
 
-/// No value passes between launches, so one lasts until its results' last use.
+/// Cuts `block` into launches. Only buffers pass between those, so an op shares
+/// its launch with all that follow it, up to the last user of its results.
 static LogicalResult scheduleBlock(Block &block, const Device &device) {
   SmallVector<SmallVector<Operation *>> runs(1);
   DenseSet<Operation *> waiting;

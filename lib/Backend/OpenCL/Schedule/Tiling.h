@@ -1,4 +1,5 @@
-// How a product is cut up. Packing and scheduling both ask, and agree.
+// How a product is cut up. The passes that pack and schedule it both use these
+// functions, so the panels fit the tiles.
 
 #ifndef RABBET_LIB_BACKEND_OPENCL_SCHEDULE_TILING_H
 #define RABBET_LIB_BACKEND_OPENCL_SCHEDULE_TILING_H

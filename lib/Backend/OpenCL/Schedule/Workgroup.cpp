@@ -35,7 +35,7 @@ void Workgroup::forEach(Emitter &e, Position extents,
         body(position);
       });
     });
-  // All items go round equally often, which lets drivers unroll.
+  // Every item makes the same number of trips, which lets drivers unroll.
   Index count = tir::product(extents);
   e.loop(0, count, size, [&](Index first) {
     Index at = first + getItem(e);
@@ -44,8 +44,8 @@ void Workgroup::forEach(Emitter &e, Position extents,
   });
 }
 
-/// In two rounds, each with its own memory, so that a next use needs no
-/// barrier before it.
+/// Reduces in two rounds, each with its own local memory. A later reduction can
+/// then start writing without a barrier before it.
 Value Workgroup::reduce(Emitter &e, Value own,
                         function_ref<Value(Value, Value)> combine) const {
   if (size == 1)

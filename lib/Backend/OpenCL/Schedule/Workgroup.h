@@ -25,11 +25,11 @@ public:
   int64_t getSize() const { return size; }
   Index getItem(Emitter &e) const;
 
-  /// Local memory.
+  /// Allocates local memory.
   mlir::Value allocate(mlir::Type elementType, int64_t count) const;
   void barrier(Emitter &e) const;
 
-  /// Shares out positions, so that neighbouring items take neighbours.
+  /// Shares out positions, so that neighbouring items take neighbouring ones.
   void forEach(Emitter &e, Position extents,
                llvm::function_ref<void(Position)> body) const;
 
@@ -52,8 +52,9 @@ void launchGroups(Emitter &e, Position extents, int64_t items,
 void launchItems(Emitter &e, const Device &device, Position extents,
                  llvm::function_ref<void(Position)> body);
 
-/// Whether `at`, a multiple of `step` below the next such of `end`, is below
-/// `end`; null if it must be.
+/// Tests `at < end`, for an `at` below `end` rounded up to a multiple of
+/// `step`. Null if `step` is known to divide `end`, since the test then always
+/// holds.
 mlir::Value isBelow(Emitter &e, Index at, Index end, int64_t step);
 
 } // namespace rabbet::opencl

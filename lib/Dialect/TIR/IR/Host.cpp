@@ -10,7 +10,8 @@ LogicalResult CallOp::verifySymbolUses(SymbolTableCollection &symbols) {
       symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
   if (!kernel)
     return emitOpError() << getKernelAttr() << " is not a kernel";
-  // A kernel's arguments do not name the one place where they all lie.
+  // A call's buffers are all on the host or all on one device, and the kernel's
+  // argument types do not say which.
   StringAttr device =
       getOutputs().empty() ? nullptr : getDevice(getOutputs()[0].getType());
   auto fits = [&](Type argument, Type operand) {

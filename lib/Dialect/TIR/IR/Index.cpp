@@ -57,7 +57,8 @@ struct IndexArithmetic {
     return !index.value || index.value.getParentBlock() == index.emitter->body;
   }
 
-  /// A division outside the loops runs even if they are empty.
+  /// An invariant division is hoisted out of the loops, where it runs even if
+  /// they are empty, so its divisor must never be zero.
   static Index getSafeDivisor(Index lhs, Index rhs) {
     return !rhs.value || (isInvariant(lhs) && isInvariant(rhs)) ? max(rhs, 1)
                                                                 : rhs;

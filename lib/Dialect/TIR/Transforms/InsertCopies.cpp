@@ -50,7 +50,7 @@ namespace {
 
 struct DeviceCall {
   StringAttr device;
-  /// Of its buffers; a weight needs none.
+  /// The lengths of the call's buffers; a weight needs none.
   DenseMap<Value, Value> lengths;
 };
 using DeviceCalls = DenseMap<Operation *, DeviceCall>;
@@ -58,7 +58,7 @@ using DeviceCalls = DenseMap<Operation *, DeviceCall>;
 /// Where the contents of one of the host's buffers are.
 struct Places {
   bool isOnHost = true;
-  /// The one that wrote them comes first.
+  /// The copies on devices. If a kernel wrote one, that comes first.
   SmallVector<Value, 1> deviceBuffers;
   Value length;
 };

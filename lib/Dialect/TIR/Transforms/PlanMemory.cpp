@@ -1,4 +1,4 @@
-// Buffers are packed at nominal sizes, which settles who lies above whom. The
+// Buffers are packed at nominal sizes, which settles their order in memory. The
 // offsets are then arithmetic on the real sizes: right for any, and tight for
 // those in about the nominal proportions. Buffers whose sizes become known
 // together share an arena.

@@ -3,7 +3,8 @@
 using namespace mlir;
 using namespace rabbet;
 
-/// The time at which each op ends, if no loop ran twice.
+/// Numbers the ops in post-order: the order in which they would end if each
+/// loop ran once.
 using Times = DenseMap<Operation *, size_t>;
 
 /// A slot lives until the end of the last op of its block that uses its memory,

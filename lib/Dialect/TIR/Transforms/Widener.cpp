@@ -262,7 +262,8 @@ static Values emitIf(Emitter &e, Value condition, TypeRange types,
   return branch.getResults();
 }
 
-/// What is the same in all lanes runs unmasked, so some lane must want it.
+/// Ops that are the same in all lanes run without a mask, so the region is
+/// skipped altogether unless some lane is active.
 Values Widener::emitMasked(Region &region, Value active, TypeRange types) {
   if (region.empty())
     return {};
