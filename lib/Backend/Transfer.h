@@ -4,6 +4,9 @@
 #define RABBET_LIB_BACKEND_TRANSFER_H
 
 #include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 
@@ -26,6 +29,39 @@ void transfer(T &value, Copy &&copy) {
     for (auto &element : value)
       transfer(element, copy);
   }
+}
+
+/// The version of the format, and then `value`.
+template <typename T>
+std::string encodeBlob(int64_t version, T &value) {
+  std::string blob;
+  auto append = [&](const void *address, size_t bytes) {
+    blob.append(static_cast<const char *>(address), bytes);
+  };
+  transfer(version, append);
+  transfer(value, append);
+  return blob;
+}
+
+enum class Decoding { Done, OtherVersion, CutShort };
+
+/// Reads what `encodeBlob` wrote, and removes it from the front of `blob`.
+template <typename T>
+Decoding decodeBlob(std::string_view &blob, int64_t version, T &value) {
+  bool isWhole = true;
+  auto take = [&](void *address, size_t bytes) {
+    isWhole = isWhole && bytes <= blob.size();
+    if (!isWhole)
+      return;
+    std::memcpy(address, blob.data(), bytes);
+    blob.remove_prefix(bytes);
+  };
+  int64_t found = version;
+  transfer(found, take);
+  if (found != version)
+    return Decoding::OtherVersion;
+  transfer(value, take);
+  return isWhole ? Decoding::Done : Decoding::CutShort;
 }
 
 } // namespace rabbet

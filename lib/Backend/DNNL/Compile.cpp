@@ -272,12 +272,7 @@ FailureOr<std::string> ProgramBuilder::serialize() {
     dataBytes += alignData(constant.getValue().size() * sizeof(float));
   }
 
-  std::string blob;
-  auto append = [&](const void *address, size_t bytes) {
-    blob.append(static_cast<const char *>(address), bytes);
-  };
-  append(&programVersion, sizeof(programVersion));
-  transfer(program, append);
+  std::string blob = encodeBlob(programVersion, program);
   blob.reserve(alignData(blob.size()) + dataBytes);
   blob.resize(alignData(blob.size()));
   for (ConstantOp constant : constants) {
@@ -285,7 +280,7 @@ FailureOr<std::string> ProgramBuilder::serialize() {
     auto bytes = getWeightBytes(constant.getValue(), storage);
     if (failed(bytes))
       return constant.emitError("the data of this weight is missing");
-    append(bytes->data(), bytes->size());
+    blob.append(bytes->data(), bytes->size());
     blob.resize(alignData(blob.size()));
   }
   return blob;

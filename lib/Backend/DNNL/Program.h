@@ -5,10 +5,8 @@
 #ifndef RABBET_LIB_BACKEND_DNNL_PROGRAM_H
 #define RABBET_LIB_BACKEND_DNNL_PROGRAM_H
 
-#include <cstdint>
-#include <string>
-#include <tuple>
-#include <type_traits>
+#include "../Transfer.h"
+
 #include <vector>
 
 namespace rabbet::onednn {
@@ -118,24 +116,6 @@ struct Program {
 
 /// The data, and each constant in it, starts on a cache line.
 inline size_t alignData(size_t offset) { return (offset + 63) / 64 * 64; }
-
-/// Passes each number in `value` to `copy(address, bytes)`, which may read it
-/// or write it: one description of the format serves both directions.
-template <typename T, typename Copy>
-void transfer(T &value, Copy &&copy) {
-  if constexpr (std::is_scalar_v<T>) {
-    copy(&value, sizeof(value));
-  } else if constexpr (requires { value.fields(); }) {
-    std::apply([&](auto &...field) { (transfer(field, copy), ...); },
-               value.fields());
-  } else {
-    uint64_t count = value.size();
-    transfer(count, copy);
-    value.resize(count);
-    for (auto &element : value)
-      transfer(element, copy);
-  }
-}
 
 } // namespace rabbet::onednn
 

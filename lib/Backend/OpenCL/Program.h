@@ -6,7 +6,6 @@
 
 #include "../Transfer.h"
 
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -102,33 +101,14 @@ struct Program {
 };
 
 inline std::string encode(Program program) {
-  std::string blob;
-  auto append = [&](const void *data, size_t bytes) {
-    blob.append(static_cast<const char *>(data), bytes);
-  };
-  int64_t version = programVersion;
-  transfer(version, append);
-  transfer(program, append);
-  return blob;
+  return encodeBlob(programVersion, program);
 }
 
 /// Fails if the blob is of another version, or ends early.
 inline std::optional<Program> decode(std::string_view blob) {
-  bool isWhole = true;
-  auto take = [&](void *data, size_t bytes) {
-    isWhole = isWhole && bytes <= blob.size();
-    if (!isWhole)
-      return;
-    std::memcpy(data, blob.data(), bytes);
-    blob.remove_prefix(bytes);
-  };
-  int64_t version = 0;
-  transfer(version, take);
-  if (version != programVersion)
-    return std::nullopt;
   Program program;
-  transfer(program, take);
-  if (!isWhole || program.codes.empty())
+  if (decodeBlob(blob, programVersion, program) != Decoding::Done ||
+      program.codes.empty())
     return std::nullopt;
   return program;
 }

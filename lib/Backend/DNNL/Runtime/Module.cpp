@@ -12,21 +12,15 @@ namespace {
 
 Region readRegion(const rabbet_blob &blob) {
   const char *start = static_cast<const char *>(blob.data);
-  size_t offset = 0;
-  auto read = [&](void *address, size_t bytes) {
-    if (bytes > blob.bytes - offset)
-      throw std::runtime_error("a region's description is cut short");
-    std::memcpy(address, start + offset, bytes);
-    offset += bytes;
-  };
-  int64_t version = 0;
-  transfer(version, read);
-  if (version != programVersion)
+  std::string_view rest(start, blob.bytes);
+  Region region;
+  Decoding outcome = decodeBlob(rest, programVersion, region.program);
+  if (outcome == Decoding::OtherVersion)
     throw std::runtime_error("the model is from another version of Rabbet; "
                              "compile it again");
-  Region region;
-  transfer(region.program, read);
-  region.data = start + alignData(offset);
+  if (outcome == Decoding::CutShort)
+    throw std::runtime_error("a region's description is cut short");
+  region.data = start + alignData(blob.bytes - rest.size());
   return region;
 }
 
