@@ -6,7 +6,7 @@
 #ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_BLOCKEDPRODUCT_H
 #define RABBET_LIB_BACKEND_CPU_GENERATOR_BLOCKEDPRODUCT_H
 
-#include "Packing.h"
+#include "PanelFormat.h"
 #include "Tile.h"
 
 namespace rabbet::cpu {

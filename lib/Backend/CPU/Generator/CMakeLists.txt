@@ -8,7 +8,8 @@ rabbet_compiler_sources(
   Machine.cpp
   Matmul.cpp
   PackWeights.cpp
-  Packing.cpp
+  PanelChoice.cpp
+  PanelFormat.cpp
   PatchGuard.cpp
   Tile.cpp
   Vectorize.cpp

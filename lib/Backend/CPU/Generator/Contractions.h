@@ -4,15 +4,16 @@
 #ifndef RABBET_LIB_BACKEND_CPU_GENERATOR_CONTRACTIONS_H
 #define RABBET_LIB_BACKEND_CPU_GENERATOR_CONTRACTIONS_H
 
-#include "Packing.h"
+#include "PanelFormat.h"
 
 namespace rabbet::cpu {
 
-void generateMatmul(tir::MatmulOp op, const Machine &machine, Packing packing);
+void generateMatmul(tir::MatmulOp op, const Machine &machine,
+                    PanelFormat format);
 void generateDirectConv(tir::ConvOp op, const Machine &machine,
-                        Packing packing);
+                        PanelFormat format);
 void generateWinogradConv(tir::ConvOp op, const Machine &machine,
-                          Packing packing);
+                          PanelFormat format);
 void generateDepthwiseConv(tir::ConvOp op, const Machine &machine);
 void generateAttention(tir::AttentionOp op, const Machine &machine);
 

@@ -17,8 +17,8 @@ namespace {
 class DirectConv final : public BlockedProduct {
 public:
   DirectConv(tir::Emitter &e, tir::ConvOp op, const Machine &machine,
-             Packing packing)
-      : BlockedProduct(e, machine, PackedShape::of(e, op, packing),
+             PanelFormat format)
+      : BlockedProduct(e, machine, PackedShape::of(e, op, format),
                        op.getPacked(),
                        e.index(op.getBatch()) * op.getGroupsAttr().getInt(),
                        product(e.indices(op.getOutputSizes()))),
@@ -146,7 +146,7 @@ private:
 } // namespace
 
 void cpu::generateDirectConv(tir::ConvOp op, const Machine &machine,
-                             Packing packing) {
+                             PanelFormat format) {
   tir::Emitter e(op);
-  DirectConv(e, op, machine, packing).emit();
+  DirectConv(e, op, machine, format).emit();
 }

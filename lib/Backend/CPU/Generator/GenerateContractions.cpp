@@ -22,19 +22,19 @@ static LogicalResult generate(Operation *op, const Machine &machine) {
     generateAttention(attention, machine);
     return success();
   }
-  FailureOr<Packing> packing = Packing::of(op);
-  if (failed(packing))
+  FailureOr<PanelFormat> format = PanelFormat::of(op);
+  if (failed(format))
     return failure();
-  Machine fitted = packing->fit(machine, op);
+  Machine fitted = format->fit(machine, op);
   auto conv = dyn_cast<tir::ConvOp>(op);
   if (!conv)
-    generateMatmul(cast<tir::MatmulOp>(op), fitted, *packing);
+    generateMatmul(cast<tir::MatmulOp>(op), fitted, *format);
   else if (isDepthwise(conv))
     generateDepthwiseConv(conv, fitted);
-  else if (packing->winograd)
-    generateWinogradConv(conv, fitted, *packing);
+  else if (format->winograd)
+    generateWinogradConv(conv, fitted, *format);
   else
-    generateDirectConv(conv, fitted, *packing);
+    generateDirectConv(conv, fitted, *format);
   return success();
 }
 

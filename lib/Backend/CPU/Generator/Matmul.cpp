@@ -36,8 +36,8 @@ namespace {
 class Matmul final : public BlockedProduct {
 public:
   Matmul(tir::Emitter &e, tir::MatmulOp op, const Machine &machine,
-         Packing packing)
-      : BlockedProduct(e, machine, PackedShape::of(e, op, packing),
+         PanelFormat format)
+      : BlockedProduct(e, machine, PackedShape::of(e, op, format),
                        op.getPacked(), e.index(op.getBatch()),
                        e.index(op.getRows())),
         op(op), depth(e.index(op.getDepth())) {}
@@ -80,7 +80,7 @@ private:
 } // namespace
 
 void cpu::generateMatmul(tir::MatmulOp op, const Machine &machine,
-                         Packing packing) {
+                         PanelFormat format) {
   tir::Emitter e(op);
-  Matmul(e, op, machine, packing).emit();
+  Matmul(e, op, machine, format).emit();
 }

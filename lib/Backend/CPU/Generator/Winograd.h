@@ -12,14 +12,21 @@ namespace rabbet::cpu {
 /// The values of m. Larger tiles lose too much accuracy in `f32`.
 inline constexpr std::array<int64_t, 2> winogradTiles{2, 4};
 
-bool canUseWinograd(tir::ConvOp conv);
+/// Why the algorithm cannot compute `conv`; empty if it can.
+llvm::StringRef findWinogradObstacle(tir::ConvOp conv);
+
+struct WinogradChoice {
+  /// m, or zero for the direct algorithm.
+  int64_t tile = 0;
+  llvm::StringRef reason;
+};
 
 struct WinogradCandidate {
   tir::ConvOp conv;
   /// How many sets of weights it runs with.
   int64_t uses;
-  /// Receives m, or zero for the direct algorithm.
-  int64_t *tile;
+  /// Receives the result.
+  WinogradChoice *choice;
 };
 
 /// Takes the fastest tiles by a cost model, as far as the transformed weights

@@ -1,6 +1,6 @@
 // Decides which convolutions use Winograd's algorithm, and with which tile.
 
-#include "Packing.h"
+#include "PanelFormat.h"
 #include "Winograd.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -8,12 +8,18 @@ using namespace mlir;
 using namespace rabbet;
 using namespace rabbet::cpu;
 
-bool cpu::canUseWinograd(tir::ConvOp conv) {
-  SmallVector<int64_t> one(2, 1);
-  ArrayRef<int64_t> ones(one);
-  return conv.getWindow() == ArrayRef<int64_t>{3, 3} &&
-         conv.getStrides() == ones && conv.getDilations() == ones &&
-         conv.getGroups() == 1 && !isDepthwise(conv) && !conv.getExact();
+StringRef cpu::findWinogradObstacle(tir::ConvOp conv) {
+  auto isOne = [](int64_t step) { return step == 1; };
+  if (conv.getWindow() != ArrayRef<int64_t>{3, 3})
+    return "the window is not 3x3";
+  if (!llvm::all_of(conv.getStrides(), isOne) ||
+      !llvm::all_of(conv.getDilations(), isOne))
+    return "it has a stride or a dilation";
+  if (conv.getGroups() != 1 || isDepthwise(conv))
+    return "it is grouped or depthwise";
+  if (conv.getExact())
+    return "its sums must be exact, or its filters do not look trained";
+  return {};
 }
 
 namespace {
@@ -74,25 +80,32 @@ void cpu::chooseWinogradTiles(ArrayRef<WinogradCandidate> candidates,
   // plus a megabyte.
   double spare = 1.4 * static_cast<double>(weightBytes) + (512 << 10);
   for (const WinogradCandidate &candidate : candidates) {
-    *candidate.tile = findFastest(candidate, INT64_MAX, machine);
-    spare -= estimate(candidate, *candidate.tile, machine).bytes -
+    candidate.choice->tile = findFastest(candidate, INT64_MAX, machine);
+    candidate.choice->reason = candidate.choice->tile
+                                   ? "it is the fastest by the cost model"
+                                   : "it is slower by the cost model";
+    spare -= estimate(candidate, candidate.choice->tile, machine).bytes -
              estimate(candidate, 0, machine).bytes;
   }
 
   auto getStepDown = [&](const WinogradCandidate &candidate) {
-    Cost now = estimate(candidate, *candidate.tile, machine);
+    Cost now = estimate(candidate, candidate.choice->tile, machine);
     Cost then = estimate(
-        candidate, findFastest(candidate, *candidate.tile, machine), machine);
+        candidate, findFastest(candidate, candidate.choice->tile, machine),
+        machine);
     return Cost{then.cycles - now.cycles, now.bytes - then.bytes};
   };
   auto getCyclesPerByte = [&](const WinogradCandidate &candidate) {
     Cost step = getStepDown(candidate);
-    return *candidate.tile ? step.cycles / step.bytes : INFINITY;
+    return candidate.choice->tile ? step.cycles / step.bytes : INFINITY;
   };
   while (spare < 0) {
     const WinogradCandidate &cheapest =
         *std::ranges::min_element(candidates, {}, getCyclesPerByte);
     spare += getStepDown(cheapest).bytes;
-    *cheapest.tile = findFastest(cheapest, *cheapest.tile, machine);
+    cheapest.choice->tile =
+        findFastest(cheapest, cheapest.choice->tile, machine);
+    cheapest.choice->reason =
+        "the weights of a faster tile would make the artifact too large";
   }
 }

@@ -38,11 +38,11 @@ struct Patch {
 class WinogradConv final : public BlockedProduct {
 public:
   WinogradConv(tir::Emitter &e, tir::ConvOp op, const Machine &machine,
-               Packing packing)
-      : BlockedProduct(e, machine, PackedShape::of(e, op, packing),
+               PanelFormat format)
+      : BlockedProduct(e, machine, PackedShape::of(e, op, format),
                        op.getPacked(), 1,
-                       product(getPatchGrid(e, op, packing.winograd))),
-        op(op), outputSide(packing.winograd), side(outputSide + 2),
+                       product(getPatchGrid(e, op, format.winograd))),
+        op(op), outputSide(format.winograd), side(outputSide + 2),
         channels(op.getChannelsAttr().getInt()),
         height(e.index(op.getOutputSizes()[0])),
         width(e.index(op.getOutputSizes()[1])),
@@ -365,7 +365,7 @@ private:
 } // namespace
 
 void cpu::generateWinogradConv(tir::ConvOp op, const Machine &machine,
-                               Packing packing) {
+                               PanelFormat format) {
   tir::Emitter e(op);
-  WinogradConv(e, op, machine, packing).emit();
+  WinogradConv(e, op, machine, format).emit();
 }

@@ -112,15 +112,16 @@ static void stageLhs(ProductSite &site, const Device &device,
   stageOperand(site, {"stage", type, getSize, fill, use}, symbols);
 }
 
-static void packRhs(ProductSite &site, Packing packing, SymbolTable &symbols) {
+static void packRhs(ProductSite &site, OperandFormat format,
+                    SymbolTable &symbols) {
   auto getSize = [&](Emitter &e, Operation *product) {
-    return PanelShape::of(e, product, packing.panel).getSize();
+    return PanelShape::of(e, product, format.panel).getSize();
   };
   auto fill = [&](Emitter &e, Operation *product, Value packed) {
-    PanelShape::of(e, product, packing.panel).pack(e, product, packed);
+    PanelShape::of(e, product, format.panel).pack(e, product, packed);
   };
   auto use = [&](Emitter &e, Value packed) {
-    setPacked(site, packed, packing.getAttr(e.getContext()));
+    setPacked(site, packed, format.getAttr(e.getContext()));
   };
   stageOperand(site,
                {"pack", tir::getYieldedType(site.getRhs()), getSize, fill, use},
@@ -131,11 +132,11 @@ static void prepare(ProductSite &site, const Device &device,
                     SymbolTable &symbols) {
   Emitter e(site.product);
   bool stagesLhs = shouldStageLhs(e, site, device);
-  Packing packing{chooseTiling(e, site.product, device).getPanel(),
-                  stagesLhs && isa<tir::ConvOp>(site.product)};
+  OperandFormat format{chooseTiling(e, site.product, device).getPanel(),
+                       stagesLhs && isa<tir::ConvOp>(site.product)};
   if (stagesLhs)
     stageLhs(site, device, symbols);
-  packRhs(site, packing, symbols);
+  packRhs(site, format, symbols);
 }
 
 namespace {

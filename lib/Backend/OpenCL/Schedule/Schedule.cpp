@@ -40,7 +40,7 @@ static LogicalResult scheduleProduct(Operation *op, const Device &device) {
   Tiling tiling = chooseTiling(e, op, device);
   if (!op->hasAttr("packing"))
     return op->emitOpError("must go through tir-opencl-pack-weights first");
-  if (Packing::of(op).panel != tiling.getPanel())
+  if (OperandFormat::of(op).panel != tiling.getPanel())
     return op->emitOpError("was packed for another device: ")
            << op->getAttr("packing");
   auto conv = dyn_cast<tir::ConvOp>(op);

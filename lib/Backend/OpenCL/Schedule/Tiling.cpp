@@ -78,7 +78,7 @@ Tiling opencl::chooseTiling(Emitter &e, Operation *product,
   return tiling;
 }
 
-DictionaryAttr Packing::getAttr(MLIRContext *context) const {
+DictionaryAttr OperandFormat::getAttr(MLIRContext *context) const {
   Builder builder(context);
   NamedAttrList entries;
   entries.set("panel", builder.getI64IntegerAttr(panel));
@@ -87,7 +87,7 @@ DictionaryAttr Packing::getAttr(MLIRContext *context) const {
   return entries.getDictionary(context);
 }
 
-Packing Packing::of(Operation *product) {
+OperandFormat OperandFormat::of(Operation *product) {
   auto entries = product->getAttrOfType<DictionaryAttr>("packing");
   auto panel = entries ? entries.getAs<IntegerAttr>("panel") : nullptr;
   return {panel ? panel.getValue().getSExtValue() : 0,
@@ -101,7 +101,7 @@ Index opencl::getReach(Emitter &e, tir::ConvOp conv, size_t axis) {
 }
 
 bool opencl::mayOverhang(Emitter &e, tir::ConvOp conv, size_t axis) {
-  if (Packing::of(conv).isPadded)
+  if (OperandFormat::of(conv).isPadded)
     return false;
   std::optional<int64_t> reach = getReach(e, conv, axis).getConstant();
   std::optional<int64_t> size =

@@ -27,13 +27,13 @@ Index getRows(Emitter &e, mlir::Operation *product);
 Tiling chooseTiling(Emitter &e, mlir::Operation *product, const Device &device);
 
 /// A product's `packing` attribute.
-struct Packing {
+struct OperandFormat {
   int64_t panel;
   /// Whether the left operand of a convolution includes its padding.
   bool isPadded = false;
 
   mlir::DictionaryAttr getAttr(mlir::MLIRContext *context) const;
-  static Packing of(mlir::Operation *product);
+  static OperandFormat of(mlir::Operation *product);
 };
 
 /// The inputs along an axis that the windows span, from the start of the pad.

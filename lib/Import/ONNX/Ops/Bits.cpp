@@ -34,7 +34,7 @@ static Value importBitCast(Node &node, Emitter &emit) {
 
 namespace {
 /// Codes are the digits of groups, whose bits fill the words.
-struct Packing {
+struct DigitPacking {
   /// What each digit of a group counts for.
   Integers places;
   int64_t radix, groupBits, wordBits;
@@ -48,8 +48,8 @@ struct Packing {
 };
 } // namespace
 
-static std::optional<Packing> readPacking(Node &node, Emitter &emit, Type codes,
-                                          Type words) {
+static std::optional<DigitPacking> readPacking(Node &node, Emitter &emit,
+                                               Type codes, Type words) {
   if (!codes.isUnsignedInteger(8) ||
       (!words.isUnsignedInteger(8) && !words.isUnsignedInteger(32))) {
     emit.error() << "codes are uint8 and words uint8 or uint32, not "
@@ -72,8 +72,8 @@ static std::optional<Packing> readPacking(Node &node, Emitter &emit, Type codes,
     isSound = !llvm::MulOverflow(limit, radix, limit);
   }
   if (isSound)
-    return Packing{places, radix, llvm::Log2_64_Ceil(limit),
-                   words.getIntOrFloatBitWidth()};
+    return DigitPacking{places, radix, llvm::Log2_64_Ceil(limit),
+                        words.getIntOrFloatBitWidth()};
   emit.error() << "it needs either 'bits' from 1 to 8, or a 'radix' from 2 to "
                   "256 and a 'group_size' with which a group fits int64";
   return std::nullopt;
@@ -136,7 +136,7 @@ static Value importPack(Node &node, Emitter &emit) {
       node.resolveAxis(node.getInt("axis").value_or(-1), getRank(x));
   if (!words || !axis)
     return {};
-  std::optional<Packing> packing =
+  std::optional<DigitPacking> packing =
       readPacking(node, emit, getElementType(x), words);
   if (!packing)
     return {};
@@ -155,7 +155,7 @@ static Value importUnpack(Node &node, Emitter &emit) {
   Type codes = emit.getBuilder().getIntegerType(8, /*isSigned=*/false);
   std::optional<int64_t> axis =
       node.resolveAxis(node.getInt("axis").value_or(-1), shape.size());
-  std::optional<Packing> packing =
+  std::optional<DigitPacking> packing =
       readPacking(node, emit, codes, getElementType(node.input(0)));
   std::optional<Size> count = getSizeInput(node, emit, 1);
   if (!axis || !packing || !count)

@@ -1,4 +1,4 @@
-#include "Packing.h"
+#include "PanelFormat.h"
 
 #include "Winograd.h"
 
@@ -8,7 +8,7 @@ using namespace mlir;
 using namespace rabbet;
 using namespace rabbet::cpu;
 
-DictionaryAttr Packing::getAttr(MLIRContext *context) const {
+DictionaryAttr PanelFormat::getAttr(MLIRContext *context) const {
   Builder builder(context);
   NamedAttrList entries;
   entries.set("panel", builder.getI64IntegerAttr(panel));
@@ -17,7 +17,7 @@ DictionaryAttr Packing::getAttr(MLIRContext *context) const {
   return entries.getDictionary(context);
 }
 
-FailureOr<Packing> Packing::of(Operation *op) {
+FailureOr<PanelFormat> PanelFormat::of(Operation *op) {
   auto entries = op->getAttrOfType<DictionaryAttr>("packing");
   if (!entries)
     return op->emitOpError("must go through tir-cpu-pack-weights first");
@@ -25,21 +25,21 @@ FailureOr<Packing> Packing::of(Operation *op) {
     auto entry = entries.getAs<IntegerAttr>(name);
     return entry ? entry.getValue().getSExtValue() : 0;
   };
-  Packing packing{get("panel"), get("winograd")};
+  PanelFormat format{get("panel"), get("winograd")};
   auto conv = dyn_cast<tir::ConvOp>(op);
   // Any width runs, since a product of weights may have been packed for a
   // device. This only keeps the code of a tile within bounds.
   constexpr int64_t widest = 512;
-  bool fitsTiles = packing.panel > 0 && packing.panel <= widest;
-  bool fitsWinograd = packing.winograd == 0 ||
-                      (conv && canUseWinograd(conv) &&
-                       llvm::is_contained(winogradTiles, packing.winograd));
+  bool fitsTiles = format.panel > 0 && format.panel <= widest;
+  bool fitsWinograd = format.winograd == 0 ||
+                      (conv && findWinogradObstacle(conv).empty() &&
+                       llvm::is_contained(winogradTiles, format.winograd));
   if (!fitsTiles || !fitsWinograd)
     return op->emitOpError("was packed for another target: ") << entries;
-  return packing;
+  return format;
 }
 
-Machine Packing::fit(const Machine &machine, Operation *op) const {
+Machine PanelFormat::fit(const Machine &machine, Operation *op) const {
   Machine fitted = winograd ? machine : machine.forProduct(op);
   auto conv = dyn_cast<tir::ConvOp>(op);
   fitted.lanes =
@@ -47,9 +47,10 @@ Machine Packing::fit(const Machine &machine, Operation *op) const {
   return fitted;
 }
 
-PackedShape PackedShape::of(tir::Emitter &e, Operation *op, Packing packing) {
-  PackedShape shape{PanelShape::of(e, op, packing.panel)};
-  if (packing.winograd)
-    shape.depthSizes[0] = shape.depthSizes[1] = packing.winograd + 2;
+PackedShape PackedShape::of(tir::Emitter &e, Operation *op,
+                            PanelFormat format) {
+  PackedShape shape{PanelShape::of(e, op, format.panel)};
+  if (format.winograd)
+    shape.depthSizes[0] = shape.depthSizes[1] = format.winograd + 2;
   return shape;
 }

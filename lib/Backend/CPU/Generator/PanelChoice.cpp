@@ -1,0 +1,108 @@
+#include "PanelChoice.h"
+
+#include "Tile.h"
+#include "Winograd.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "rabbet/Support/Weights.h"
+#include "llvm/ADT/SetOperations.h"
+
+using namespace mlir;
+using namespace rabbet;
+using namespace rabbet::cpu;
+
+namespace {
+struct Constants {
+  /// The weights, and the results of calls that read nothing else.
+  DenseSet<Value> buffers;
+  /// Of the distinct weights.
+  int64_t weightBytes = 0;
+};
+} // namespace
+
+static Constants findConstants(ModuleOp module) {
+  Constants constants;
+  DenseSet<Attribute> weights;
+  module.walk([&](Operation *op) {
+    if (auto weight = dyn_cast<tir::WeightOp>(op)) {
+      constants.buffers.insert(weight);
+      if (weights.insert(weight.getValue()).second)
+        constants.weightBytes +=
+            weight.getValue().getNumElements() *
+            getElementBytes(weight.getValue().getElementType());
+    } else if (auto call = dyn_cast<tir::CallOp>(op)) {
+      if (call.getSizes().empty() &&
+          llvm::set_is_subset(llvm::to_vector(call.getInputs()),
+                              constants.buffers))
+        constants.buffers.insert_range(call.getOutputs());
+    }
+  });
+  return constants;
+}
+
+static bool hasConstantRhs(const tir::ProductSite &site,
+                           const Constants &constants) {
+  auto isConstant = [&](memref::LoadOp load) {
+    auto argument = dyn_cast<BlockArgument>(load.getMemRef());
+    return argument && llvm::all_of(site.calls, [&](tir::CallOp call) {
+             return constants.buffers.contains(
+                 call.getOperand(argument.getArgNumber()));
+           });
+  };
+  return !site.getRhs()
+              .walk([&](memref::LoadOp load) {
+                return WalkResult(success(isConstant(load)));
+              })
+              .wasInterrupted();
+}
+
+/// Why the convolution at `site` must be summed directly; empty if it need not.
+static StringRef findObstacle(const tir::ProductSite &site,
+                              const Constants &constants) {
+  auto conv = cast<tir::ConvOp>(site.product);
+  auto option = tir::getTarget(conv).getOptions().getAs<BoolAttr>("winograd");
+  if (option && !option.getValue())
+    return "the target's options turn it off";
+  if (!hasConstantRhs(site, constants))
+    return "the weights are not constant";
+  return findWinogradObstacle(conv);
+}
+
+static int64_t choosePanel(Operation *product, const Machine &machine) {
+  auto conv = dyn_cast<tir::ConvOp>(product);
+  if (conv && isDepthwise(conv))
+    return machine.lanes;
+  std::optional<int64_t> columns =
+      conv ? conv.getFiltersAttr().getInt()
+           : getConstantIntValue(cast<tir::MatmulOp>(product).getColumns());
+  return chooseTileVectors(machine, columns) * machine.lanes;
+}
+
+std::vector<PanelChoice> cpu::choosePanelFormats(ModuleOp module,
+                                                 const Machine &machine) {
+  std::vector<tir::ProductSite> sites = tir::findUnpackedProducts(module);
+  std::erase_if(sites, [](const tir::ProductSite &site) {
+    return isDeviceKernel(site.kernel);
+  });
+
+  Constants constants = findConstants(module);
+  std::vector<WinogradChoice> algorithms(sites.size());
+  SmallVector<WinogradCandidate> candidates;
+  for (auto [site, algorithm] : llvm::zip_equal(sites, algorithms)) {
+    auto conv = dyn_cast<tir::ConvOp>(site.product);
+    if (!conv)
+      continue;
+    algorithm.reason = findObstacle(site, constants);
+    if (algorithm.reason.empty())
+      candidates.push_back({conv, std::ssize(site.calls), &algorithm});
+  }
+  chooseWinogradTiles(candidates, machine, constants.weightBytes);
+
+  std::vector<PanelChoice> choices;
+  for (auto [site, algorithm] : llvm::zip_equal(sites, algorithms)) {
+    // Winograd's sums are `f32`, whatever the direct ones are.
+    Machine used = algorithm.tile ? machine : machine.forProduct(site.product);
+    choices.push_back(
+        {site, {choosePanel(site.product, used), algorithm.tile}});
+  }
+  return choices;
+}
