@@ -6,7 +6,10 @@ rabbet_compiler_sources(
   Elementwise.cpp
   Filters.cpp
   GraphToTIR.cpp
+  HostBuffers.cpp
   HostBuilder.cpp
+  HostCalls.cpp
+  HostChecks.cpp
   KernelBuilder.cpp
   Movement.cpp
   NodeReport.cpp

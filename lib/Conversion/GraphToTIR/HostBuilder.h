@@ -1,5 +1,6 @@
 // Builds the host function, block by block. A kernel writes straight to where
-// its block must leave a result, and a copy does where that cannot be.
+// its block must leave a result, and where it cannot, a kernel that copies is
+// added.
 
 #ifndef RABBET_LIB_CONVERSION_GRAPHTOTIR_HOSTBUILDER_H
 #define RABBET_LIB_CONVERSION_GRAPHTOTIR_HOSTBUILDER_H
@@ -47,24 +48,27 @@ private:
     std::set<
         std::tuple<graph::SizeCondition::Relation, std::string, std::string>>
         checked;
-    /// By a symbol that is yet to be defined.
+    /// The checks that wait for each symbol that is not defined yet.
     llvm::StringMap<std::vector<Check>> waitingChecks;
-    /// By the value that holds the result's elements.
+    /// The block's results that a kernel can write in place, by the value that
+    /// the kernel computes.
     llvm::DenseMap<mlir::Value, Result *> claims;
   };
 
   // HostBuilder.cpp
 
   mlir::LogicalResult bindArguments();
-  /// Into the innermost scope.
+  /// Converts the ops into the innermost scope, and stores the block's results.
   mlir::LogicalResult convertBlock(mlir::Block &block,
                                    llvm::MutableArrayRef<Result> results);
   mlir::LogicalResult convert(mlir::Operation *op);
   mlir::LogicalResult convertDefinition(mlir::Operation *op);
 
+  // HostChecks.cpp
+
   std::optional<tir::Index> findSymbol(llvm::StringRef name) const;
   tir::Index getSymbol(llvm::StringRef name);
-  /// Empty if all are defined.
+  /// A symbol in `expressions` that is not defined yet; empty if all are.
   std::string findUndefined(llvm::ArrayRef<graph::Size> expressions) const;
   bool hasKnownSizes(mlir::Value tensor) const;
 
@@ -72,9 +76,14 @@ private:
   void check(mlir::Location location, const graph::SizeCondition &condition);
   void checkOps(mlir::Block &block);
 
+  // HostBuffers.cpp
+
+  static mlir::Value skipReshapes(mlir::Value tensor);
   static mlir::MemRefType getBufferType(mlir::Value tensor);
   mlir::Value getBuffer(mlir::Value tensor);
   mlir::Value getDestination(mlir::Value tensor);
+
+  // HostCalls.cpp
 
   mlir::func::FuncOp getRegion(mlir::func::CallOp call) const;
   mlir::Value emitFlops(llvm::ArrayRef<mlir::Operation *> ops);

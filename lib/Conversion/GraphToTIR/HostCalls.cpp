@@ -1,0 +1,116 @@
+// The host function's calls: of the kernels that it has built, and of
+// libraries.
+
+#include "DeviceRegions.h"
+#include "HostBuilder.h"
+#include "KernelBuilder.h"
+
+using namespace mlir;
+using namespace rabbet;
+using graph::Size;
+
+/// The arithmetic of the direct algorithm, counting only contractions.
+static Size countFlops(Operation *op) {
+  if (!isa<graph::ConvOp, graph::MatmulOp, graph::AttentionOp>(op))
+    return 0;
+  graph::Shape shape = graph::getShape(op->getResult(0));
+  if (auto conv = dyn_cast<graph::ConvOp>(op))
+    return graph::product(shape) * 2 *
+           graph::product(ArrayRef(conv.getLogicalKernelShape()).drop_front());
+  if (auto matmul = dyn_cast<graph::MatmulOp>(op))
+    return graph::product(shape) * graph::getShape(matmul.getLhs()).back() * 2;
+  graph::Shape key = graph::getShape(cast<graph::AttentionOp>(op).getKey());
+  return graph::product(ArrayRef(shape).drop_back()) * key.end()[-2] *
+         (key.back() + shape.back()) * 2;
+}
+
+/// Null unless the call is to a function that a target has taken.
+func::FuncOp HostBuilder::getRegion(func::CallOp call) const {
+  auto region = functions.lookup<func::FuncOp>(call.getCallee());
+  bool isRegion = region && region != model && region.getBody().hasOneBlock() &&
+                  region->hasAttr(tir::targetAttrName);
+  return isRegion ? region : nullptr;
+}
+
+Value HostBuilder::emitFlops(ArrayRef<Operation *> ops) {
+  Size flops = 0;
+  for (Operation *op : ops)
+    flops = flops + countFlops(op);
+  return flops == 0 ? Value() : e.value(sizes(flops));
+}
+
+/// A library knows the symbols of the inputs, and must be told the others.
+void HostBuilder::publishSymbols(func::FuncOp region) {
+  std::set<std::string> names;
+  region.walk([&](Operation *op) {
+    graph::forEachUsedSymbol(op, [&](StringRef name) { names.emplace(name); });
+  });
+  for (const std::string &name : names)
+    if (!llvm::is_contained(inputSymbols, e.getStringAttr(name)))
+      e.emit<tir::PublishOp>(name, e.value(getSymbol(name)));
+}
+
+LogicalResult HostBuilder::emitLibraryCall(func::CallOp call) {
+  func::FuncOp region = getRegion(call);
+  if (!region)
+    return call.emitOpError("must call a region: a function of one block, "
+                            "with a '")
+           << tir::targetAttrName << "'";
+  SmallVector<Operation *> ops;
+  SmallVector<Location> locations;
+  for (Operation &op : region.front().without_terminator()) {
+    if (op.getNumOperands() == 0)
+      continue;
+    ops.push_back(&op);
+    locations.push_back(op.getLoc());
+  }
+
+  tir::Values allSizes, inputs, outputs;
+  for (Value tensor : call.getOperands()) {
+    llvm::append_range(allSizes, e.values(sizes(tensor)));
+    inputs.push_back(getBuffer(tensor));
+  }
+  for (Value tensor : call.getResults()) {
+    llvm::append_range(allSizes, e.values(sizes(tensor)));
+    outputs.push_back(getDestination(tensor));
+  }
+  publishSymbols(region);
+  tir::LibraryCallOp::create(e, e.getFusedLoc(locations), call.getCallee(),
+                             allSizes, inputs, outputs, emitFlops(ops));
+  return success();
+}
+
+LogicalResult HostBuilder::emitCall(StringRef stem, Location location,
+                                    ArrayRef<Operation *> members, Value tensor,
+                                    Value buffer) {
+  OpBuilder beforeHost(host);
+  auto kernel = tir::KernelOp::create(
+      beforeHost, location, (stem + "_" + Twine(kernelCount++)).str());
+  KernelBuilder builder(kernel, members, tensor);
+  if (failed(builder.build()))
+    return failure();
+  bool isOnDevice = !members.empty() && inheritDevice(kernel, members[0]);
+  if (isOnDevice)
+    forEachDeviceLimit(members, std::bind_front(&HostBuilder::check, this));
+  auto pass = [&](Value tensor, Value buffer) {
+    // A reshape's length is checked only if its branch is taken, and a copy may
+    // come before that.
+    return isOnDevice
+               ? noteLength(e, buffer, product(sizes(skipReshapes(tensor))))
+               : buffer;
+  };
+  tir::Values symbolValues, inputs;
+  for (StringAttr name : builder.getSymbols())
+    symbolValues.push_back(e.value(getSymbol(name)));
+  for (Value input : builder.getInputs())
+    inputs.push_back(pass(input, getBuffer(input)));
+  buffer = pass(tensor, buffer);
+  tir::CallOp::create(e, location, kernel.getSymName(), symbolValues, inputs,
+                      buffer, emitFlops(members));
+  return success();
+}
+
+LogicalResult HostBuilder::emitCopy(Value tensor, Value buffer) {
+  tensor = skipReshapes(tensor);
+  return emitCall("copy", tensor.getLoc(), {}, tensor, buffer);
+}
