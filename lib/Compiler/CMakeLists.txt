@@ -10,6 +10,7 @@ rabbet_compiler_sources(
   CommandLine/PlacementFlags.cpp
   CommandLine/PrecisionFlags.cpp
   CommandLine/Progress.cpp
+  CommandLine/RemarkPrinter.cpp
   CommandLine/Settings.cpp
   CommandLine/TvmcFlags.cpp
   Compile.cpp

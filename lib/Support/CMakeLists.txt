@@ -5,4 +5,5 @@ rabbet_compiler_sources(
   IRFiles.cpp
   Json.cpp
   NodeLocation.cpp
+  Remarks.cpp
   Weights.cpp)

@@ -10,6 +10,7 @@
 #include "rabbet/Runtime/Executor.h"
 #include "rabbet/Runtime/SharedObject.h"
 #include "rabbet/Support/Cancellation.h"
+#include "rabbet/Support/Remarks.h"
 #include "rabbet/Support/Weights.h"
 
 namespace rabbet::cpu {
@@ -34,6 +35,14 @@ static constexpr double smallResultBytes = 1 << 20;
 /// weights and then transforming them for Winograd comes to 32.
 static constexpr double maxTotalGrowth = 32;
 static constexpr double spareBytes = 256 << 20;
+
+/// `call` reads only constants, but runs with the model.
+static void reportLeft(tir::CallOp call, const char *reason) {
+  static constexpr Remarks remarks{"constants", "tir-evaluate-constants"};
+  remarks.missed(call.getLoc(), [&] {
+    return std::string("a constant is left for run time, since ") + reason;
+  });
+}
 
 /// The length of a weight, or of an allocation of constant size.
 static std::optional<int64_t> getLength(Value buffer) {
@@ -85,15 +94,19 @@ static SmallVector<tir::CallOp> findConstantCalls(ModuleOp module) {
         return matchPattern(size, m_Constant());
       };
       auto isFree = [&](Value output) { return canBecomeWeight(output, call); };
-      if (!llvm::all_of(call.getSizes(), isFixed) ||
-          !llvm::all_of(call.getInputs(), isConstant) ||
-          !llvm::all_of(call.getOutputs(), isFree))
+      if (!llvm::all_of(call.getInputs(), isConstant))
         return;
+      if (!llvm::all_of(call.getSizes(), isFixed))
+        return reportLeft(call, "it depends on a symbolic size");
+      if (!llvm::all_of(call.getOutputs(), isFree))
+        return reportLeft(call, "it is written straight to an output, or to a "
+                                "buffer that a branch or loop reuses");
       double read = countBytes(call.getInputs());
       double written = countBytes(call.getOutputs());
-      if (written > maxGrowth * read + smallResultBytes ||
-          written - read > allowance)
-        return;
+      if (written > maxGrowth * read + smallResultBytes)
+        return reportLeft(call, "it is far larger than what it is made from");
+      if (written - read > allowance)
+        return reportLeft(call, "the stored constants have grown enough");
       allowance -= std::max(written - read, 0.0);
       calls.push_back(call);
       results.insert_range(call.getOutputs());
@@ -153,8 +166,10 @@ LogicalResult Evaluator::evaluate(tir::CallOp call) {
   std::vector<SmallVector<char, 0>> storage(call.getInputs().size());
   for (auto [input, copy] : llvm::zip_equal(call.getInputs(), storage)) {
     auto weight = input.getDefiningOp<tir::WeightOp>();
-    if (!weight)
+    if (!weight) {
+      reportLeft(call, "it needs another that fails a check");
       return success();
+    }
     FailureOr<ArrayRef<char>> bytes = getWeightBytes(weight.getValue(), copy);
     if (failed(bytes))
       return emitError(weight.getLoc(),
@@ -177,6 +192,8 @@ LogicalResult Evaluator::evaluate(tir::CallOp call) {
       entry(executor.getHost(), nullptr, sizes.data(), buffers.data());
   if (executor.finish(status).ok())
     replace(call, results);
+  else
+    reportLeft(call, "computing it fails a check");
   return checkNotCancelled(location);
 }
 

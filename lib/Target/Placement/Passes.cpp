@@ -8,6 +8,7 @@
 #include "rabbet/Dialect/TIR/IR/TIR.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Support/Remarks.h"
 #include "rabbet/Target/ModuleTargets.h"
 #include "rabbet/Target/TargetParser.h"
 
@@ -138,6 +139,23 @@ void recordReasons(func::FuncOp function, const Placement &placement) {
                       builder.getDictionaryAttr(reasons));
 }
 
+void reportDecisions(func::FuncOp model, const Placement &placement) {
+  static constexpr Remarks remarks{"placement", "graph-partition"};
+  if (!Remarks::areEnabled(model.getContext()))
+    return;
+  for (Operation *op : findComputingOps(model)) {
+    auto found = placement.decisions.find(op);
+    if (found == placement.decisions.end())
+      continue;
+    const Decision &decision = found->second;
+    remarks.chose(op->getLoc(), [&] {
+      return (op->getName().stripDialect() + " runs on " +
+              decision.target->getKind().name + ": " + decision.reason)
+          .str();
+    });
+  }
+}
+
 class Partition : public PlacingPass<Partition> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Partition)
@@ -159,6 +177,7 @@ public:
     model.walk(removeTags);
     if (targets.size() == 1)
       return;
+    reportDecisions(model, placement);
     for (func::FuncOp region : outline(model, placement.parts))
       recordReasons(region, placement);
     recordReasons(model, placement);

@@ -3,6 +3,7 @@
 #include "Tile.h"
 #include "Winograd.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "rabbet/Support/Remarks.h"
 #include "rabbet/Support/Weights.h"
 #include "llvm/ADT/SetOperations.h"
 
@@ -77,6 +78,31 @@ static int64_t choosePanel(Operation *product, const Machine &machine) {
   return chooseTileVectors(machine, columns) * machine.lanes;
 }
 
+static std::string describeAlgorithm(Operation *product,
+                                     const WinogradChoice &algorithm) {
+  auto conv = dyn_cast<tir::ConvOp>(product);
+  if (!conv)
+    return "a matrix product";
+  if (isDepthwise(conv))
+    return "a depthwise convolution";
+  if (algorithm.tile)
+    return llvm::formatv("Winograd's F({0}, 3), since {1}", algorithm.tile,
+                         algorithm.reason);
+  return "a direct convolution, not Winograd's, since " +
+         algorithm.reason.str();
+}
+
+static void report(const PanelChoice &choice, const WinogradChoice &algorithm) {
+  static constexpr Remarks remarks{"cpu", "tir-cpu-pack-weights"};
+  for (tir::CallOp call : choice.site.calls)
+    remarks.chose(call.getLoc(), [&] {
+      return llvm::formatv("{0}; panels of {1} columns",
+                           describeAlgorithm(choice.site.product, algorithm),
+                           choice.format.panel)
+          .str();
+    });
+}
+
 std::vector<PanelChoice> cpu::choosePanelFormats(ModuleOp module,
                                                  const Machine &machine) {
   std::vector<tir::ProductSite> sites = tir::findUnpackedProducts(module);
@@ -103,6 +129,7 @@ std::vector<PanelChoice> cpu::choosePanelFormats(ModuleOp module,
     Machine used = algorithm.tile ? machine : machine.forProduct(site.product);
     choices.push_back(
         {site, {choosePanel(site.product, used), algorithm.tile}});
+    report(choices.back(), algorithm);
   }
   return choices;
 }

@@ -202,7 +202,7 @@ static void exposeReductions(scf::ParallelOp outer, const Device &device) {
   }
 }
 
-void opencl::scheduleLoop(scf::ParallelOp loop, const Device &device) {
+int64_t opencl::scheduleLoop(scf::ParallelOp loop, const Device &device) {
   exposeReductions(loop, device);
   int64_t items = hasPrivatePart(loop) ? 1 : countSharers(loop, false, device);
   // The lanes belong to the innermost loops.
@@ -213,9 +213,11 @@ void opencl::scheduleLoop(scf::ParallelOp loop, const Device &device) {
   launchShared(e, device, nest.getSteps(), items,
                [&](Position step) { nest.emitStep(step); });
   loop.erase();
+  return items;
 }
 
-void opencl::scheduleInOrder(ArrayRef<Operation *> ops, const Device &device) {
+int64_t opencl::scheduleInOrder(ArrayRef<Operation *> ops,
+                                const Device &device) {
   int64_t items = 1;
   if (llvm::none_of(ops, hasPrivatePart))
     for (Operation *op : ops)
@@ -228,4 +230,5 @@ void opencl::scheduleInOrder(ArrayRef<Operation *> ops, const Device &device) {
   });
   for (Operation *op : llvm::reverse(ops))
     op->erase();
+  return items;
 }

@@ -8,13 +8,14 @@
 
 namespace rabbet::opencl {
 
-/// Replaces an outermost loop, which has no results, with a launch.
-void scheduleLoop(mlir::scf::ParallelOp loop, const Device &device);
+/// Replaces an outermost loop, which has no results, with a launch. Gives
+/// the number of items that share each of its steps.
+int64_t scheduleLoop(mlir::scf::ParallelOp loop, const Device &device);
 
 /// Moves ops that run in order into a launch of one workgroup, whose items
-/// share the parallel loops among them.
-void scheduleInOrder(llvm::ArrayRef<mlir::Operation *> ops,
-                     const Device &device);
+/// share the parallel loops among them. Gives the number of those items.
+int64_t scheduleInOrder(llvm::ArrayRef<mlir::Operation *> ops,
+                        const Device &device);
 
 } // namespace rabbet::opencl
 

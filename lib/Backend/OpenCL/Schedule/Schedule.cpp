@@ -5,6 +5,7 @@
 #include "Loops.h"
 #include "Outline.h"
 #include "rabbet/Backend/OpenCL/Passes.h"
+#include "rabbet/Support/Remarks.h"
 
 namespace rabbet::opencl {
 #define GEN_PASS_DEF_SCHEDULE
@@ -15,19 +16,61 @@ using namespace mlir;
 using namespace rabbet;
 using namespace rabbet::opencl;
 
+namespace {
+/// Tells how a kernel is scheduled, once for each call: equal layers share it.
+struct Reporter {
+  void operator()(Remarks::Text text) const {
+    static constexpr Remarks remarks{"opencl", "tir-opencl-schedule"};
+    for (Location call : calls)
+      remarks.chose(call, text);
+  }
+
+  ArrayRef<Location> calls;
+};
+} // namespace
+
+static std::string describeTiles(const Tiling &tiling, const Device &device) {
+  std::string text = llvm::formatv("tiles of {0}x{1} sums for each item, ",
+                                   tiling.rows, tiling.vectors * tiling.lanes);
+  if (!device.localDepth)
+    return text + "which reads its operands from " +
+           (device.hasTextures ? "textures where it can" : "global memory");
+  return text + llvm::formatv("in workgroups of {0}x{1} items that share their "
+                              "operands in local memory",
+                              tiling.groupRows, tiling.groupColumns)
+                    .str();
+}
+
+static std::string describeSharing(StringRef work, int64_t items) {
+  if (items == 1)
+    return "one item runs " + work.str();
+  return llvm::formatv("a workgroup of {0} items shares {1}", items, work);
+}
+
 static bool isContraction(Operation *op) {
   return isa<tir::MatmulOp, tir::ConvOp, tir::AttentionOp>(op);
 }
 
-static void emitProduct(const Product &product, const Device &device) {
+static void emitProduct(const Product &product, const Device &device,
+                        Reporter report) {
   // If the number of rows is unknown, both forms are emitted and the host picks
   // one, unless a known factor of it is already more than a few.
   Value isFew = product.rows.getKnownDivisor() > device.fewRows
                     ? product.e.less(0, 0)
                     : product.e.less(product.rows, device.fewRows + 1);
   product.e.when(
-      isFew, [&] { emitFewRows(product, device); },
+      isFew,
       [&] {
+        report([&] {
+          return llvm::formatv("with at most {0} rows, the items of a "
+                               "workgroup split the depth",
+                               device.fewRows)
+              .str();
+        });
+        emitFewRows(product, device);
+      },
+      [&] {
+        report([&] { return describeTiles(product.tiling, device); });
         if (device.localDepth)
           emitLocalTiles(product, device);
         else
@@ -35,7 +78,8 @@ static void emitProduct(const Product &product, const Device &device) {
       });
 }
 
-static LogicalResult scheduleProduct(Operation *op, const Device &device) {
+static LogicalResult scheduleProduct(Operation *op, const Device &device,
+                                     Reporter report) {
   Emitter e(op);
   Tiling tiling = chooseTiling(e, op, device);
   if (!op->hasAttr("packing"))
@@ -44,10 +88,17 @@ static LogicalResult scheduleProduct(Operation *op, const Device &device) {
     return op->emitOpError("was packed for another device: ")
            << op->getAttr("packing");
   auto conv = dyn_cast<tir::ConvOp>(op);
-  if (conv && isDepthwise(conv))
+  if (conv && isDepthwise(conv)) {
+    report([&] {
+      return llvm::formatv(
+                 "a depthwise convolution, with {0} channels for each item",
+                 tiling.lanes)
+          .str();
+    });
     emitDepthwiseConv(e, conv, tiling, device);
-  else
-    emitProduct(Product(e, op, tiling), device);
+  } else {
+    emitProduct(Product(e, op, tiling), device, report);
+  }
 
   if (device.hasTextures)
     op->getParentOp()->walk([&](gpu::LaunchOp launch) {
@@ -57,7 +108,8 @@ static LogicalResult scheduleProduct(Operation *op, const Device &device) {
   return success();
 }
 
-static LogicalResult scheduleBlock(Block &block, const Device &device);
+static LogicalResult scheduleBlock(Block &block, const Device &device,
+                                   Reporter report);
 
 /// Whether `op`, which needs no value from the device, has launches of its own.
 static bool standsAlone(Operation *op) {
@@ -65,18 +117,28 @@ static bool standsAlone(Operation *op) {
          (isa<scf::ParallelOp, scf::IfOp>(op) && op->getNumResults() == 0);
 }
 
-static LogicalResult scheduleAlone(Operation *op, const Device &device) {
+static LogicalResult scheduleAlone(Operation *op, const Device &device,
+                                   Reporter report) {
   if (auto loop = dyn_cast<scf::ParallelOp>(op)) {
-    scheduleLoop(loop, device);
+    int64_t items = scheduleLoop(loop, device);
+    report(
+        [&] { return describeSharing("each step of a parallel loop", items); });
   } else if (auto attention = dyn_cast<tir::AttentionOp>(op)) {
+    report([&] {
+      return llvm::formatv("attention, where a workgroup takes its queries "
+                           "through blocks of {0} keys",
+                           device.blockKeys)
+          .str();
+    });
     Emitter e(op);
     emitAttention(e, attention, device);
     op->erase();
   } else if (isContraction(op)) {
-    return scheduleProduct(op, device);
+    return scheduleProduct(op, device, report);
   } else {
     for (Region &branch : op->getRegions())
-      if (!branch.empty() && failed(scheduleBlock(branch.front(), device)))
+      if (!branch.empty() &&
+          failed(scheduleBlock(branch.front(), device, report)))
         return failure();
   }
   return success();
@@ -84,7 +146,8 @@ static LogicalResult scheduleAlone(Operation *op, const Device &device) {
 
 /// Cuts `block` into launches. Only buffers pass between those, so an op shares
 /// its launch with all that follow it, up to the last user of its results.
-static LogicalResult scheduleBlock(Block &block, const Device &device) {
+static LogicalResult scheduleBlock(Block &block, const Device &device,
+                                   Reporter report) {
   SmallVector<SmallVector<Operation *>> runs(1);
   DenseSet<Operation *> waiting;
   SmallVector<Operation *> alone;
@@ -104,11 +167,15 @@ static LogicalResult scheduleBlock(Block &block, const Device &device) {
     for (Operation *user : op.getUsers())
       waiting.insert(block.findAncestorOpInBlock(*user));
   }
-  for (ArrayRef<Operation *> run : runs)
-    if (!run.empty())
-      scheduleInOrder(run, device);
+  for (ArrayRef<Operation *> run : runs) {
+    if (run.empty())
+      continue;
+    int64_t items = scheduleInOrder(run, device);
+    report(
+        [&] { return describeSharing("ops that must run in order", items); });
+  }
   return success(llvm::all_of(alone, [&](Operation *op) {
-    return succeeded(scheduleAlone(op, device));
+    return succeeded(scheduleAlone(op, device, report));
   }));
 }
 
@@ -128,9 +195,16 @@ struct SchedulePass : opencl::impl::ScheduleBase<SchedulePass> {
         gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
     SymbolTable(module).insert(container);
     SymbolTable functions(container);
+    DenseMap<StringRef, SmallVector<Location>> calls;
+    if (Remarks::areEnabled(&getContext()))
+      module.walk([&](tir::CallOp call) {
+        calls[call.getKernel()].push_back(call.getLoc());
+      });
     for (tir::KernelOp kernel : kernels) {
+      Reporter report{calls[kernel.getSymName()]};
       FailureOr<Device> device = describeDevice(kernel);
-      if (failed(device) || failed(scheduleBlock(*kernel.getBody(), *device)))
+      if (failed(device) ||
+          failed(scheduleBlock(*kernel.getBody(), *device, report)))
         return signalPassFailure();
       outlineLaunches(kernel, *device, functions);
     }

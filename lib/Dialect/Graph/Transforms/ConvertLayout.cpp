@@ -7,6 +7,7 @@
 #include "rabbet/Dialect/Graph/Transforms/OffloadedRegions.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
 #include "rabbet/Dialect/Graph/Transforms/Rewriting.h"
+#include "rabbet/Support/Remarks.h"
 
 using namespace mlir;
 
@@ -14,6 +15,8 @@ namespace rabbet::graph {
 
 #define GEN_PASS_DEF_CONVERTLAYOUTPASS
 #include "rabbet/Dialect/Graph/Transforms/Passes.h.inc"
+
+static constexpr Remarks remarks{"layout", "graph-convert-layout"};
 
 namespace {
 /// A tensor, and the way it stores the axes of another.
@@ -79,6 +82,10 @@ public:
         arriving ? op.followLayout(*arriving) : std::nullopt;
     if (!wanted)
       return nullptr;
+    remarks.passed(op.getLoc(), [&] {
+      return op->getName().stripDialect().str() +
+             " works in the layout that its operand arrives in";
+    });
     return rebuild(op,
                    {llvm::map_to_vector<2>(op->getOperands(), getOwnLayout),
                     getOwnLayout(op->getResult(0))},
@@ -152,9 +159,12 @@ private:
 static void locateConversions(Operation *root) {
   ConstantQuery constants;
   SmallVector<Operation *> unnamed;
+  SmallVector<TransposeOp> transposes;
   root->walk([&](Operation *op) {
     if (!isa<TransposeOp, ReshapeOp>(op) || !isa<UnknownLoc>(op->getLoc()))
       return;
+    if (auto transpose = dyn_cast<TransposeOp>(op))
+      transposes.push_back(transpose);
     Value input = op->getOperand(0);
     if (input.getDefiningOp<ShapeOpInterface>() && !constants.isConstant(input))
       op->setLoc(input.getLoc());
@@ -164,6 +174,31 @@ static void locateConversions(Operation *root) {
   for (Operation *op : llvm::reverse(unnamed))
     if (!op->use_empty())
       op->setLoc(op->user_begin()->getLoc());
+
+  if (!Remarks::areEnabled(root->getContext()))
+    return;
+  for (TransposeOp transpose : transposes)
+    if (!constants.isConstant(transpose.getInput()))
+      remarks.missed(transpose.getLoc(), [&] {
+        return llvm::formatv(
+                   "a transpose by [{0}] remains, to convert a "
+                   "layout at run time",
+                   llvm::make_range(transpose.getPermutation().begin(),
+                                    transpose.getPermutation().end()))
+            .str();
+      });
+}
+
+/// "NHWC", and for a convolution "NHWC with HWIO weights".
+static std::string describeLayouts(NamedLayoutOpInterface op) {
+  OpLayouts layouts = op.getLayouts();
+  size_t rank = op.getSpatialRank();
+  std::string text = layouts.operands[0].getName(Layout::getDataLetters(rank));
+  if (isa<ConvOp>(op))
+    text += " with " +
+            layouts.operands[1].getName(Layout::getKernelLetters(rank)) +
+            " weights";
+  return text;
 }
 
 namespace {
@@ -200,6 +235,12 @@ struct ConvertLayoutPass : impl::ConvertLayoutPassBase<ConvertLayoutPass> {
         converted = converter.convert(named, request->getLayoutsOf(named));
       else if (auto follower = dyn_cast<LayoutOpInterface>(op))
         converted = converter.follow(follower);
+      if (request)
+        remarks.chose(converted->getLoc(), [&] {
+          return "reads " +
+                 describeLayouts(cast<NamedLayoutOpInterface>(converted)) +
+                 (pin ? ", which later passes keep" : "");
+        });
       if (named && converted && pin)
         cast<NamedLayoutOpInterface>(converted).setLayoutPinned(true);
     });
@@ -217,7 +258,12 @@ struct ConvertLayoutPass : impl::ConvertLayoutPassBase<ConvertLayoutPass> {
         wasMatched = true;
       }
     }
-    return op.getLayoutPinned() && !pin ? nullptr : chosen;
+    if (!chosen || pin || !op.getLayoutPinned())
+      return chosen;
+    remarks.missed(op.getLoc(), [&] {
+      return "keeps " + describeLayouts(op) + ", which the user chose";
+    });
+    return nullptr;
   }
 
   std::vector<LayoutRequest> requests;

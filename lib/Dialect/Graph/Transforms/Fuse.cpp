@@ -7,6 +7,8 @@
 #include "rabbet/Dialect/Graph/Transforms/ConstantQuery.h"
 #include "rabbet/Dialect/Graph/Transforms/OffloadedRegions.h"
 #include "rabbet/Dialect/Graph/Transforms/Passes.h"
+#include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Support/Remarks.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <deque>
@@ -23,6 +25,8 @@ using namespace rabbet::graph;
 /// Contractions repeat their epilogue for each register of a tile, so the size
 /// of a group bounds that of the code.
 static constexpr size_t maxGroupSize = 48;
+
+static constexpr rabbet::Remarks remarks{"fusion", "graph-fuse"};
 
 static std::optional<FusionKind> getKind(Operation *op) {
   if (auto fusible = dyn_cast<FusionOpInterface>(op))
@@ -43,6 +47,18 @@ static bool isFreeToRead(Operation *op) {
 static bool isMatrix(Value tensor) {
   ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
   return shape.size() >= 2 && !llvm::is_contained(shape.take_back(2), 1);
+}
+
+static std::string describeKernel(GroupOp group) {
+  SmallVector<StringRef> ops, nodes;
+  for (Operation &op : group.getBody()->without_terminator())
+    ops.push_back(op.getName().stripDialect());
+  for (const rabbet::SourceNode &node : rabbet::getSourceNodes(group.getLoc()))
+    nodes.push_back(node.name);
+  std::string text = "one kernel computes " + llvm::join(ops, ", ");
+  if (nodes.size() > 1)
+    text += ", for the nodes '" + llvm::join(nodes, "', '") + "'";
+  return text;
 }
 
 namespace {
@@ -186,22 +202,28 @@ private:
     return read;
   }
 
-  bool canJoin(Operation *op, const Read &read) {
+  /// Why `op` cannot join the group that reads it; empty if it can.
+  StringRef findObstacle(Operation *op, const Read &read) {
     if (read.group->members.size() >= maxGroupSize)
-      return false;
-    // What is computed from constants alone is computed once, at compile time.
+      return "its reader's kernel has as many ops as one may";
     if (constants.contains(op) && !constants.contains(read.group->root) &&
         read.use != OperandUse::Packed)
-      return getKind(op) == FusionKind::Reshape || isa<BroadcastOp>(op);
+      return getKind(op) == FusionKind::Reshape || isa<BroadcastOp>(op)
+                 ? ""
+                 : "it is computed once, at compile time";
     // To clear a cache's unused slots as they are read is cheaper than a copy.
     if (isa<SelectOp>(op) && isa_and_present<AttentionOp>(read.group->anchor))
-      return true;
-    return read.use != OperandUse::Repeated || isFreeToRead(op);
+      return "";
+    return read.use != OperandUse::Repeated || isFreeToRead(op)
+               ? ""
+               : "each element would be computed many times";
   }
 
   void joinUsers(Operation *op) {
     llvm::MapVector<unsigned, std::pair<Read, SmallVector<OpOperand *>>> frames;
     bool isStored = op->use_empty();
+    // Why a kernel that reads the result does not compute it, if one does not.
+    StringRef obstacle;
     SmallVector<OpOperand *> uses(llvm::make_pointer_range(op->getUses()));
     // Use lists do not survive printing, and the result must not depend on
     // them.
@@ -211,11 +233,14 @@ private:
     });
     for (OpOperand *use : uses) {
       std::optional<Read> read = getRead(*use);
-      if (read && canJoin(op, *read))
+      StringRef refusal = read ? findObstacle(op, *read) : "";
+      if (read && refusal.empty())
         frames.insert({read->frame, {*read, {}}})
             .first->second.second.push_back(use);
       else
         isStored = true;
+      if (obstacle.empty())
+        obstacle = refusal;
     }
     if (!isStored && frames.size() == 1)
       return add(op, frames.front().second.first);
@@ -229,6 +254,14 @@ private:
     }
     if (getKind(op) == FusionKind::Reshape)
       return;
+    if (obstacle.empty() && !frames.empty())
+      obstacle = "it is read in several places";
+    if (!obstacle.empty() && !constants.contains(op))
+      remarks.missed(op->getLoc(), [&] {
+        return ("the result of " + op->getName().stripDialect() +
+                " is stored, not computed where it is read: " + obstacle)
+            .str();
+      });
     Group &group = groups.emplace_back();
     group.root = op;
     add(op, {&group, ++frameCount, OperandUse::Once});
@@ -262,6 +295,7 @@ private:
     auto yield = YieldOp::create(builder, group.root->getLoc(), result);
     for (Operation *member : group.members)
       member->moveBefore(body, yield->getIterator());
+    remarks.passed(wrapper.getLoc(), [&] { return describeKernel(wrapper); });
   }
 
   SmallVector<Operation *> ops;

@@ -10,6 +10,7 @@
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Support/NodeLocation.h"
+#include "rabbet/Support/Remarks.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -139,6 +140,29 @@ static void recordReasons(func::FuncOp function,
     function->setAttr(precisionReasonsAttrName, reasons.getDictionary(context));
 }
 
+static void reportChoices(func::FuncOp function,
+                          const PrecisionChoices &choices, StringRef lowType) {
+  static constexpr Remarks remarks{"precision", "graph-mixed-precision"};
+  if (!Remarks::areEnabled(function.getContext()))
+    return;
+  function.walk([&](Operation *op) {
+    auto found = choices.find(op);
+    if (found == choices.end())
+      return;
+    const PrecisionChoice &choice = found->second;
+    auto describe = [&] {
+      return (op->getName().stripDialect() +
+              (choice.isLow ? " takes " : " stays ") +
+              (choice.isLow ? lowType : "float32") + ": " + choice.reason)
+          .str();
+    };
+    if (choice.isLow)
+      remarks.passed(op->getLoc(), describe);
+    else
+      remarks.missed(op->getLoc(), describe);
+  });
+}
+
 namespace {
 struct MixedPrecisionPass : impl::MixedPrecisionPassBase<MixedPrecisionPass> {
   using Base::Base;
@@ -159,6 +183,7 @@ struct MixedPrecisionPass : impl::MixedPrecisionPassBase<MixedPrecisionPass> {
       auto function = cast<func::FuncOp>(op);
       PrecisionChoices choices = choosePrecision(function, request);
       recordReasons(function, choices);
+      reportChoices(function, choices, calculationType);
       Casts casts(request.lowType);
       RewritePatternSet patterns(&getContext());
       patterns.add<LowerOp>(&getContext(), choices, casts, accumulation);

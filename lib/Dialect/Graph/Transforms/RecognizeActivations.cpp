@@ -102,6 +102,8 @@ static bool replaceGelu(Operation *op, Value x, const Polynomial &argument,
       !isClose(expander.expand(result), {{{1, 0}, 0.5}, {{1, 1}, 0.5}}, type) ||
       !isClose(expander.expand(expander.call.getInput()), argument, type))
     return false;
+  recognitionRemarks.passed(expander.call.getLoc(),
+                            [] { return "a spelled-out GELU becomes one op"; });
   rewriter.replaceOp(op,
                      build<Gelu>(rewriter, getLocationBetween(x, result), x));
   return true;
@@ -126,6 +128,8 @@ static LogicalResult recognizeGelu(Op op, PatternRewriter &rewriter) {
 
 static LogicalResult replaceSilu(Value result, Value x,
                                  PatternRewriter &rewriter) {
+  recognitionRemarks.passed(result.getLoc(),
+                            [] { return "a spelled-out SiLU becomes one op"; });
   rewriter.replaceOp(result.getDefiningOp(),
                      build<SiluOp>(rewriter, getLocationBetween(x, result), x));
   return success();

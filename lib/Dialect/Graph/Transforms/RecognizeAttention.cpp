@@ -343,31 +343,67 @@ private:
 };
 } // namespace
 
+static double getScale(const Spelling &spelling) {
+  double scale = 1;
+  for (OpOperand *use : spelling.steps)
+    scale *= getFactor(use->getOwner()).value_or(1);
+  return scale;
+}
+
+/// Why `last` does not end an attention; empty if it does, and then `spelling`
+/// is complete.
+static StringRef findObstacle(MatmulOp last, Spelling &spelling,
+                              ConstantQuery &constants) {
+  if (!traceWeights(last.getLhs(), spelling))
+    return "the weights are not a softmax over rows that nothing else reads";
+  if (!traceScores(spelling.softmax.getInput(), spelling, constants))
+    return "the scores are not a scaled or masked product of two computed "
+           "tensors that nothing else reads";
+  if (constants.isConstant(last.getRhs()))
+    return "the values are constant";
+  Type type = last.getType().getElementType();
+  if (type != spelling.product.getType().getElementType() ||
+      getWidth(spelling.softmax) > 32)
+    return "attention lacks these types";
+  if (getBatch(getShape(last)) != getBatch(getShape(last.getLhs())))
+    return "the weights are broadcast";
+  if (!std::isnormal(static_cast<float>(getScale(spelling))))
+    return "the scale is out of range";
+  return "";
+}
+
 static LogicalResult recognizeAttention(MatmulOp last,
                                         PatternRewriter &rewriter,
                                         ConstantQuery &constants) {
   Spelling spelling;
-  if (!traceWeights(last.getLhs(), spelling))
-    return rewriter.notifyMatchFailure(last, "no private softmax over rows");
-  if (!traceScores(spelling.softmax.getInput(), spelling, constants))
-    return rewriter.notifyMatchFailure(last, "no private product of inputs");
-  if (constants.isConstant(last.getRhs()))
-    return rewriter.notifyMatchFailure(last, "the values are weights");
-  Type type = last.getType().getElementType();
-  if (type != spelling.product.getType().getElementType() ||
-      getWidth(spelling.softmax) > 32)
-    return rewriter.notifyMatchFailure(last, "attention lacks these types");
-  if (getBatch(getShape(last)) != getBatch(getShape(last.getLhs())))
-    return rewriter.notifyMatchFailure(last, "the weights are broadcast");
-  double scale = 1;
-  for (OpOperand *use : spelling.steps)
-    scale *= getFactor(use->getOwner()).value_or(1);
-  if (!std::isnormal(static_cast<float>(scale)))
-    return rewriter.notifyMatchFailure(last, "the scale is out of range");
-
-  rewriter.replaceOp(
-      last, AttentionBuilder(rewriter, spelling, scale).buildInPlaceOf(last));
+  if (StringRef obstacle = findObstacle(last, spelling, constants);
+      !obstacle.empty())
+    return rewriter.notifyMatchFailure(last, obstacle);
+  recognitionRemarks.passed(spelling.softmax.getLoc(), [] {
+    return "this softmax and the matmuls around it become one attention";
+  });
+  rewriter.replaceOp(last,
+                     AttentionBuilder(rewriter, spelling, getScale(spelling))
+                         .buildInPlaceOf(last));
   return success();
+}
+
+void rabbet::graph::reportMissedAttention(Operation *function) {
+  if (!Remarks::areEnabled(function->getContext()))
+    return;
+  ConstantQuery constants;
+  function->walk([&](MatmulOp last) {
+    Spelling spelling;
+    StringRef obstacle = findObstacle(last, spelling, constants);
+    // A softmax that has other readers is not traced, but is worth a remark.
+    SoftmaxOp softmax = spelling.softmax
+                            ? spelling.softmax
+                            : last.getLhs().getDefiningOp<SoftmaxOp>();
+    if (softmax && !obstacle.empty())
+      recognitionRemarks.missed(softmax.getLoc(), [&] {
+        return "not taken for attention: " + obstacle.str();
+      });
+  });
 }
 
 static bool mayBeEqual(const Size &lhs, const Size &rhs) {

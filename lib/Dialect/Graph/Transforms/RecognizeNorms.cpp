@@ -92,6 +92,8 @@ static LogicalResult replaceNorm(Operation *op, Value numerator,
     return rewriter.notifyMatchFailure(op, "divides by another value's norm");
   Location location = getLocationBetween(
       {numerator, weights ? weights : numerator}, op->getResult(0));
+  recognitionRemarks.passed(
+      op->getLoc(), [] { return "a spelled-out RMS norm becomes one op"; });
   Value result = build<NormOp>(rewriter, location, numerator, divisor.axes,
                                APFloat(static_cast<float>(divisor.epsilon)),
                                /*centered=*/false);
@@ -128,6 +130,9 @@ static LogicalResult recognizeCentering(NormOp op, PatternRewriter &rewriter) {
     op->setLoc(getLocationBetween(mean->input, op));
     op.getInputMutable().assign(mean->input);
     op.setCentered(true);
+  });
+  recognitionRemarks.passed(difference.getLoc(), [] {
+    return "the RMS norm of a value less its mean becomes a layer norm";
   });
   return success();
 }

@@ -29,6 +29,7 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
     addWeightPatterns(rewrites);
     addLateArithmeticPatterns(rewrites);
     rewrites.apply(function);
+    reportMissedAttention(function);
   }
 };
 } // namespace

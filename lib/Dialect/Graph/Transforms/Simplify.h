@@ -5,6 +5,8 @@
 
 #include "rabbet/Dialect/Graph/Transforms/Rewriting.h"
 
+#include "rabbet/Support/Remarks.h"
+
 namespace rabbet::graph {
 
 void addArithmeticPatterns(Rewrites &rewrites);
@@ -12,9 +14,14 @@ void addBroadcastPatterns(Rewrites &rewrites);
 void addMovementPatterns(Rewrites &rewrites);
 void addWeightPatterns(Rewrites &rewrites);
 
+inline constexpr Remarks recognitionRemarks{"recognition", "graph-simplify"};
+
 void addActivationRecognition(Rewrites &rewrites);
 void addAttentionRecognition(Rewrites &rewrites);
 void addNormRecognition(Rewrites &rewrites);
+
+/// Says why each softmax that still feeds a matmul was not taken for attention.
+void reportMissedAttention(mlir::Operation *function);
 
 /// Patterns whose results would hide a spelled-out op from those above.
 void addLateArithmeticPatterns(Rewrites &rewrites);
