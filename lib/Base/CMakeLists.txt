@@ -1,5 +1,6 @@
 # What the compiler, the runtime and its modules share. It holds no LLVM. Its
-# names are in the namespace `rabbet::runtime`, whose interface is made of them.
+# names are in the namespace `rabbet::runtime`, whose interface is made of them;
+# only the flag parser is in `rabbet::cli`.
 add_library(rabbet-base STATIC
   Array.cpp
   Buffer.cpp
@@ -8,7 +9,9 @@ add_library(rabbet-base STATIC
   DiskCache.cpp
   FileFormats.cpp
   Files.cpp
+  Flags.cpp
   Protobuf.cpp
+  Spelling.cpp
   System.cpp
   Tensor.cpp
   Text.cpp)

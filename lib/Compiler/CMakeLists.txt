@@ -4,7 +4,6 @@ rabbet_compiler_sources(
   CommandLine/ConfigFile.cpp
   CommandLine/Console.cpp
   CommandLine/FileUses.cpp
-  CommandLine/Flags.cpp
   CommandLine/LspServerMain.cpp
   CommandLine/OptMain.cpp
   CommandLine/PlacementFlags.cpp

@@ -1,5 +1,6 @@
 #include "rabbet/Support/Errors.h"
 
+#include "rabbet/Base/Spelling.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
@@ -15,20 +16,9 @@ Error rabbet::prefixError(const Twine &prefix, Error error) {
 }
 
 std::string rabbet::suggestName(StringRef name, ArrayRef<std::string> known) {
-  const std::string *nearest = nullptr;
-  // In half edits.
-  size_t limit = name.size() + 3;
-  for (const std::string &candidate : known) {
-    size_t distance = 2 * name.edit_distance_insensitive(candidate);
-    // "fuse" is far from "graph-fuse" in letters, but not in meaning.
-    if (name.size() > 2 && StringRef(candidate).contains_insensitive(name))
-      distance = std::min<size_t>(distance, 3);
-    if (distance < limit && distance < 2 * candidate.size()) {
-      nearest = &candidate;
-      limit = distance;
-    }
-  }
-  return nearest ? "; did you mean '" + *nearest + "'?" : ".";
+  std::string suggestion =
+      runtime::didYouMean(name, {known.data(), known.size()});
+  return suggestion.empty() ? "." : suggestion;
 }
 
 Error rabbet::makeUnknownNameError(const Twine &what, StringRef name,

@@ -1,12 +1,12 @@
 # Not linked to the compiler: they open that only to compile.
 add_library(rabbet-commands STATIC
+  CommandFlags.cpp
   Compiler.cpp
   Console.cpp
   Devices.cpp
   Elements.cpp
   Feed.cpp
   Inspect.cpp
-  Options.cpp
   Page.cpp
   Program.cpp
   Report.cpp

@@ -4,7 +4,7 @@
 #ifndef RABBET_TOOLS_RABBET_COMMANDS_H
 #define RABBET_TOOLS_RABBET_COMMANDS_H
 
-#include "Options.h"
+#include "CommandFlags.h"
 
 namespace rabbet::cli {
 

@@ -3,7 +3,7 @@
 #ifndef RABBET_TOOLS_RABBET_COMPILER_H
 #define RABBET_TOOLS_RABBET_COMPILER_H
 
-#include "Options.h"
+#include "CommandFlags.h"
 #include "rabbet/Base/Files.h"
 #include "rabbet/Runtime/FileUses.h"
 

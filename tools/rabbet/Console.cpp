@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <numeric>
 
 #include <unistd.h>
 
@@ -19,20 +18,6 @@ constexpr char eraseLine[] = "\r\x1b[K";
 
 void printMessage(std::string_view kind, std::string_view message) {
   std::fputs(concat(kind, ": ", escapeMessage(message), "\n").c_str(), stderr);
-}
-
-size_t getEditDistance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t column = 1; column < row.size(); ++column) {
-      size_t replaced = diagonal + (letter != to[column - 1]);
-      diagonal = row[column];
-      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
-    }
-  }
-  return row.back();
 }
 
 } // namespace
@@ -70,18 +55,6 @@ int reportUsage(std::string_view command, std::string_view message) {
   return exitUsage;
 }
 
-std::string suggest(std::string_view word,
-                    const std::vector<std::string_view> &candidates) {
-  auto distance = [&](std::string_view to) {
-    return getEditDistance(word, to);
-  };
-  auto nearest = std::ranges::min_element(candidates, {}, distance);
-  if (nearest == candidates.end() ||
-      distance(*nearest) > std::max<size_t>(2, word.size() / 3))
-    return "";
-  return concat("; did you mean '", *nearest, "'?");
-}
-
 std::string formatFixed(double value, int decimals) {
   std::array<char, 64> text;
   std::snprintf(text.data(), text.size(), "%.*f", decimals, value);
@@ -107,9 +80,6 @@ void Table::print() const {
       widths[column] = std::max(widths[column], row[column].size());
 
   for (const std::vector<std::string> &row : rows) {
-    if (auto heading = headings.find(&row - rows.data());
-        heading != headings.end())
-      cli::print(concat("\n", heading->second, ":\n"));
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       std::string padding(widths[column] - row[column].size(), ' ');

@@ -6,7 +6,6 @@
 #include "rabbet/Base/Status.h"
 
 #include <chrono>
-#include <map>
 #include <string_view>
 #include <vector>
 
@@ -26,10 +25,6 @@ void printNote(std::string_view message);
 int reportError(const runtime::Status &status);
 int reportUsage(std::string_view command, std::string_view message);
 
-/// "; did you mean 'x'?", or nothing if no candidate is close.
-std::string suggest(std::string_view word,
-                    const std::vector<std::string_view> &candidates);
-
 std::string formatFixed(double value, int decimals);
 
 /// To six significant digits.
@@ -42,15 +37,11 @@ public:
 
   void addRow(std::vector<std::string> cells);
 
-  /// Goes before the next row, after an empty line.
-  void addHeading(std::string_view title) { headings[rows.size()] = title; }
-
   void print() const;
 
 private:
   std::string_view alignments;
   std::vector<std::vector<std::string>> rows;
-  std::map<size_t, std::string> headings;
 };
 
 /// Counts steps on a line of the terminal, once they have taken half a second.

@@ -49,21 +49,21 @@ void printList(Devices devices) {
 int devices(const Words &words) {
   constexpr std::string_view command = "rabbet devices";
   bool json = false;
-  const Option options[] = {
-      {"--json", "", "", "print the OpenCL devices as JSON", setFlag(json)},
-  };
+  const FlagTable flags = {
+      {"options",
+       {{"json", Arity::None, "", "print the OpenCL devices as JSON",
+         store(json)}}}};
   if (asksForHelp(words)) {
     print("usage: rabbet devices [options]\n\n"
-          "Lists what `rabbet run --device` can choose from.\n\n"
-          "options:\n");
-    printOptions(options);
+          "Lists what `rabbet run --device` can choose from.\n");
+    print(printHelp(flags));
     return 0;
   }
-  Result<Words> others = parseOptions(options, words);
+  Result<Words> others = applyFlags(flags, words);
   if (!others.ok())
     return reportUsage(command, others.status().message);
   if (!others->empty())
-    return reportUsage(command, describeUnexpected(options, others->front()));
+    return reportUsage(command, describeUnexpected(flags, others->front()));
 
   Result<Devices> found = listDevices();
   (json ? printList : printTable)(found.ok() ? *found : Devices());

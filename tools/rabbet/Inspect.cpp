@@ -57,27 +57,26 @@ int inspect(const Words &words) {
   constexpr std::string_view command = "rabbet inspect";
   bool json = false;
   std::string page;
-  const Option options[] = {
-      {"--json", "", "", "print one JSON object", setFlag(json)},
-      {"--html", "", "F.html", "write the graph and its tables as one page",
-       setPath(page)},
-  };
+  const FlagTable flags = {
+      {"options",
+       {{"json", Arity::None, "", "print one JSON object", store(json)},
+        {"html", Arity::Value, "F.html",
+         "write the graph and its tables as one page", storePath(page)}}}};
   if (asksForHelp(words)) {
     print("usage: rabbet inspect MODEL.rbt [options]\n\n"
-          "Checks a compiled model and describes it. None of its code runs.\n\n"
-          "options:\n");
-    printOptions(options);
+          "Checks a compiled model and describes it. None of its code runs.\n");
+    print(printHelp(flags));
     return 0;
   }
 
-  Result<Words> others = parseOptions(options, words);
+  Result<Words> others = applyFlags(flags, words);
   if (!others.ok())
     return reportUsage(command, others.status().message);
   if (others->empty())
     return reportUsage(command, "give a .rbt file to inspect");
   for (const std::string &word : *others)
     if (isFlag(word) || &word != &others->front())
-      return reportUsage(command, describeUnexpected(options, word));
+      return reportUsage(command, describeUnexpected(flags, word));
 
   const std::string &path = others->front();
   FileUses uses = {{{"the model", path}}, {{"--html", "the page", page}}};

@@ -1,6 +1,7 @@
 #include "Commands.h"
 #include "Console.h"
 #include "rabbet-c/runtime.h"
+#include "rabbet/Base/Spelling.h"
 #include "rabbet/Base/Text.h"
 
 #include <algorithm>
@@ -59,18 +60,18 @@ int dispatch(const std::string &name, const Words &words) {
     return 0;
   }
 
-  std::vector<std::string_view> names;
+  Words names;
   for (const Command &command : commands) {
     if (command.name == name)
       return command.function ? command.function(words)
                               : callCompiler(name, words);
-    names.push_back(command.name);
+    names.emplace_back(command.name);
   }
   if (name == "tune")
     return reportUsage("rabbet",
                        "Rabbet needs no tuning: use `rabbet compile`");
-  return reportUsage(
-      "rabbet", concat("unknown command '", name, "'", suggest(name, names)));
+  return reportUsage("rabbet", concat("unknown command '", name, "'",
+                                      didYouMean(name, names)));
 }
 
 /// `tvmc` also takes `--config` before the command.

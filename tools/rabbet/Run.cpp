@@ -19,6 +19,7 @@ namespace rabbet::cli {
 namespace {
 
 constexpr std::string_view command = "rabbet run";
+constexpr int maxCount = 100'000'000;
 
 struct Settings {
   std::string model;
@@ -46,9 +47,8 @@ struct Settings {
   }
 };
 
-std::vector<Option> declareOptions(Settings &settings) {
-  constexpr int limit = 100'000'000;
-  auto setFillMode = [&](std::string_view value) -> std::string {
+FlagGroup getDataFlags(Settings &settings) {
+  auto setFillMode = [&](std::string_view value) -> Status {
     if (value == "random")
       settings.fillMode = FillMode::Random;
     else if (value == "zeros")
@@ -56,82 +56,92 @@ std::vector<Option> declareOptions(Settings &settings) {
     else if (value == "ones")
       settings.fillMode = FillMode::Ones;
     else
-      return concat("takes random, zeros or ones, not '", value, "'");
-    return "";
+      return makeUsageFailure("takes random, zeros or ones, not '", value, "'");
+    return {};
   };
-  auto setSeed = [&](std::string_view value) -> std::string {
+  auto setSeed = [&](std::string_view value) -> Status {
     const char *end = value.data() + value.size();
     auto [stop, error] =
         std::from_chars(value.data(), end, settings.seed.emplace());
     if (error == std::errc() && stop == end)
-      return "";
-    return concat("takes a whole number from 0 to 2^64 - 1, not '", value, "'");
-  };
-  auto setDevice = [&](std::string_view value) {
-    settings.device = value;
-    return DeviceChoice::parse(value).ok()
-               ? ""
-               : concat("takes cpu, cl or cl:N, not '", value, "'");
-  };
-  auto refuseRemote = [](std::string_view) {
-    return "is not supported: compile for the other machine with --target, "
-           "copy the .rbt file to it and run it there";
-  };
-  auto refuseDump = [](std::string_view) {
-    return "writes next to a .rbt file: use it with `rabbet compile`";
+      return {};
+    return makeUsageFailure("takes a whole number from 0 to 2^64 - 1, not '",
+                            value, "'");
   };
   return {
-      startGroup("inputs and outputs"),
-      {"--inputs", "-i", "F.npz",
-       "keyed by name; or .npy, .pb, a test_data_set",
-       setPath(settings.inputs)},
-      {"--outputs", "-o", "F.npz",
-       "save the outputs as output_0, output_1, ...",
-       setPath(settings.outputs)},
-      {"--named-outputs", "", "", "key them by their ONNX names instead",
-       setFlag(settings.namedOutputs)},
-      {"--fill-mode", "", "MODE",
-       "make up the inputs not given: random, zeros, ones", setFillMode},
-      {"--seed", "", "N", "makes the model's random ops repeatable", setSeed},
-      {"--print-top", "", "N",
-       "the N largest values in the first output's row 0",
-       setCount(settings.top, limit)},
-      startGroup("timing"),
-      {"--print-time", "", "", "time the model, after a run to warm up",
-       setFlag(settings.printTime)},
-      {"--repeat", "", "N", "how many samples to take (default 1)",
-       setCount(settings.repeat, limit)},
-      {"--number", "", "N", "how many runs a sample is the mean of (default 1)",
-       setCount(settings.number, limit)},
-      {"--end-to-end", "", "", "also time copying the inputs and outputs",
-       setFlag(settings.endToEnd)},
-      {"--profile", "", "", "time and GFLOP/s of each kernel, by ONNX node",
-       setFlag(settings.profile)},
-      {"--html", "", "F.html", "write the profile and the graph as one page",
-       setPath(settings.page)},
-      {"--trace", "", "F.json", "write the profile as a trace for Perfetto",
-       setPath(settings.trace)},
-      startGroup("general"),
-      {"--threads", "", "N",
-       "default: what affinity and the cgroup quota allow",
-       setCount(settings.threads, Executor::maxThreads)},
-      {"--device", "", "DEVICE", "cpu, cl, or a cl:N of `rabbet devices`",
-       setDevice},
-      {"--json", "", "", "print one JSON object", setFlag(settings.json)},
-      {"--no-cache", "", "", "compile afresh, and keep nothing",
-       setFlag(settings.skipsCache)},
-      {"--rpc-key", "", "KEY", "", refuseRemote},
-      {"--rpc-tracker", "", "HOST", "", refuseRemote},
-      {"--dump-code", "", "FORMATS", "", refuseDump},
-  };
+      "inputs and outputs",
+      {{"inputs", Arity::Value, "F.npz",
+        "keyed by name; or .npy, .pb, a test_data_set",
+        storePath(settings.inputs), 'i'},
+       {"outputs", Arity::Value, "F.npz",
+        "save the outputs as output_0, output_1, ...",
+        storePath(settings.outputs), 'o'},
+       {"named-outputs", Arity::None, "",
+        "key them by their ONNX names instead", store(settings.namedOutputs)},
+       {"fill-mode", Arity::Value, "MODE",
+        "make up the inputs not given: random, zeros, ones", setFillMode},
+       {"seed", Arity::Value, "N", "makes the model's random ops repeatable",
+        setSeed},
+       {"print-top", Arity::Value, "N",
+        "the N largest values in the first output's row 0",
+        storeCount(settings.top, maxCount)}}};
 }
 
-void printHelp(std::span<const Option> options) {
+FlagGroup getTimingFlags(Settings &settings) {
+  return {
+      "timing",
+      {{"print-time", Arity::None, "", "time the model, after a run to warm up",
+        store(settings.printTime)},
+       {"repeat", Arity::Value, "N", "how many samples to take (default 1)",
+        storeCount(settings.repeat, maxCount)},
+       {"number", Arity::Value, "N",
+        "how many runs a sample is the mean of (default 1)",
+        storeCount(settings.number, maxCount)},
+       {"end-to-end", Arity::None, "",
+        "also time copying the inputs and outputs", store(settings.endToEnd)},
+       {"profile", Arity::None, "",
+        "time and GFLOP/s of each kernel, by ONNX node",
+        store(settings.profile)},
+       {"html", Arity::Value, "F.html",
+        "write the profile and the graph as one page",
+        storePath(settings.page)},
+       {"trace", Arity::Value, "F.json",
+        "write the profile as a trace for Perfetto",
+        storePath(settings.trace)}}};
+}
+
+FlagGroup getGeneralFlags(Settings &settings) {
+  auto setDevice = [&](std::string_view value) -> Status {
+    if (!DeviceChoice::parse(value).ok())
+      return makeUsageFailure("takes cpu, cl or cl:N, not '", value, "'");
+    settings.device = value;
+    return {};
+  };
+  Setter refuseRemote =
+      refuse("is not supported: compile for the other machine with --target, "
+             "copy the .rbt file to it and run it there");
+  return {
+      "general",
+      {{"threads", Arity::Value, "N",
+        "default: what affinity and the cgroup quota allow",
+        storeCount(settings.threads, Executor::maxThreads)},
+       {"device", Arity::Value, "DEVICE",
+        "cpu, cl, or a cl:N of `rabbet devices`", setDevice},
+       {"json", Arity::None, "", "print one JSON object", store(settings.json)},
+       {"no-cache", Arity::None, "", "compile afresh, and keep nothing",
+        store(settings.skipsCache)},
+       {"rpc-key", Arity::Value, "KEY", "", refuseRemote},
+       {"rpc-tracker", Arity::Value, "HOST", "", refuseRemote},
+       {"dump-code", Arity::Value, "FORMATS", "",
+        refuse("writes next to a .rbt file: use it with `rabbet compile`")}}};
+}
+
+void printUsage(const FlagTable &flags) {
   print("usage: rabbet run MODEL [options]\n\n"
         "MODEL is a .rbt file, or an .onnx or .mlir file, which is compiled on "
         "the way\nand takes the options of `rabbet compile` too. The result is "
         "cached.\n");
-  printOptions(options);
+  print(printHelp(flags));
   print("\nexamples:\n"
         "  rabbet run model.rbt -i inputs.npz -o outputs.npz\n"
         "  rabbet run model.onnx -i test_data_set_0 --print-top 5\n"
@@ -338,12 +348,13 @@ int compileAndRun(Words words, const Settings &settings) {
 
 int run(const Words &words) {
   Settings settings;
-  std::vector<Option> options = declareOptions(settings);
+  const FlagTable flags = {getDataFlags(settings), getTimingFlags(settings),
+                           getGeneralFlags(settings)};
   if (asksForHelp(words)) {
-    printHelp(options);
+    printUsage(flags);
     return 0;
   }
-  Result<Words> others = parseOptions(options, words);
+  Result<Words> others = applyFlags(flags, words);
   if (!others.ok())
     return reportUsage(command, others.status().message);
   const std::string *path = findModel(*others);
@@ -361,7 +372,7 @@ int run(const Words &words) {
     // The compiler knows only its own flags.
     for (const std::string &word : *others)
       if (status == exitUsage && isFlag(word))
-        if (std::string message = describeUnexpected(options, word);
+        if (std::string message = describeUnexpected(flags, word);
             message.ends_with('?'))
           printNote("for `run`, " + message);
     return status;
@@ -370,7 +381,7 @@ int run(const Words &words) {
   for (const std::string &word : *others) {
     if (&word == path)
       continue;
-    std::string message = describeUnexpected(options, word);
+    std::string message = describeUnexpected(flags, word);
     if (isFlag(word) && !message.ends_with('?'))
       message += "; a compiled model takes none of the compiler's";
     return reportUsage(command, message);

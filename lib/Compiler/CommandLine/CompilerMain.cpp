@@ -2,9 +2,9 @@
 
 #include "CompileCache.h"
 #include "Console.h"
-#include "Flags.h"
 #include "Progress.h"
 #include "rabbet/Base/Files.h"
+#include "rabbet/Base/Flags.h"
 #include "rabbet/Compiler/Settings.h"
 #include "rabbet/Compiler/Verify.h"
 #include "rabbet/Runtime/CompilerEntry.h"

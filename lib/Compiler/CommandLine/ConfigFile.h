@@ -3,7 +3,9 @@
 #ifndef RABBET_LIB_COMPILER_COMMANDLINE_CONFIGFILE_H
 #define RABBET_LIB_COMPILER_COMMANDLINE_CONFIGFILE_H
 
-#include "Flags.h"
+#include "llvm/Support/Error.h"
+
+#include <vector>
 
 namespace rabbet::cli {
 

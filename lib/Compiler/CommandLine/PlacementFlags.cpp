@@ -1,43 +1,42 @@
 #include "PlacementFlags.h"
 
 #include "Console.h"
-#include "rabbet/Compiler/Settings.h"
 #include "rabbet/Runtime/Executor.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
+using rabbet::runtime::Status;
 
 namespace rabbet::cli {
 
 FlagGroup getMeasuringFlags(PlacementOptions &options) {
-  auto setMethod = [&options](StringRef text) -> Error {
+  auto setMethod = [&options](StringRef text) -> Status {
     if (text != "priority" && text != "measured")
-      return make_error<UsageError>("expected priority or measured, not '" +
-                                    text + "'");
+      return makeUsageFailure("expected priority or measured, not '", text,
+                              "'");
     options.measured = text == "measured";
     if (hasStatusLine())
       options.showProgress = setStatusLine;
-    return Error::success();
+    return {};
   };
-  auto setSizes = [&options](StringRef text) -> Error {
+  auto setSizes = [&options](StringRef text) -> Status {
     for (StringRef item : split(text, ',')) {
       auto [symbol, number] = item.rsplit('=');
       int64_t value = 0;
       if (!to_integer(number.trim(), value, 10) || value < 0 ||
           symbol.contains('='))
-        return make_error<UsageError>(
-            "expected NAME=N, such as length=16, not '" + item + "'");
+        return makeUsageFailure("expected NAME=N, such as length=16, not '",
+                                item, "'");
       options.sizes[symbol.trim().str()] = value;
     }
-    return Error::success();
+    return {};
   };
-  auto setThreads = [&options](StringRef text) -> Error {
+  auto setThreads = [&options](StringRef text) -> Status {
     constexpr int most = runtime::Executor::maxThreads;
     if (!to_integer(text, options.threads, 10) || options.threads < 1 ||
         options.threads > most)
-      return make_error<UsageError>("expected 1 to " + Twine(most) + ", not '" +
-                                    text + "'");
-    return Error::success();
+      return makeUsageFailure("expected 1 to ", most, ", not '", text, "'");
+    return {};
   };
   return {"measured placement",
           {{"placement", Arity::Value, "priority|measured",

@@ -1,7 +1,7 @@
 #ifndef RABBET_LIB_COMPILER_COMMANDLINE_PLACEMENTFLAGS_H
 #define RABBET_LIB_COMPILER_COMMANDLINE_PLACEMENTFLAGS_H
 
-#include "Flags.h"
+#include "rabbet/Base/Flags.h"
 #include "rabbet/Compiler/PlacementOptions.h"
 
 namespace rabbet::cli {

@@ -1,17 +1,18 @@
 #include "PrecisionFlags.h"
 
-#include "rabbet/Compiler/Settings.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
 
 using namespace llvm;
+using rabbet::runtime::Status;
 
 namespace rabbet::cli {
 
-Error checkMixedPrecisionOps(StringRef list) {
+Status checkMixedPrecisionOps(StringRef list) {
   if (!list.trim(", \t").empty())
-    return Error::success();
-  return make_error<UsageError>(
+    return {};
+  return makeUsageFailure(
       "the list is empty; name an op, such as conv or matmul, or leave the "
       "flag out for both");
 }
@@ -33,25 +34,25 @@ static void appendSelectors(StringRef text, StringList &selectors) {
 }
 
 FlagGroup getPrecisionFlags(PrecisionOptions &options) {
-  auto setMaxError = [&options](StringRef text) -> Error {
+  auto setMaxError = [&options](StringRef text) -> Status {
     double limit = 0;
     if (!to_float(text, limit) || text.empty() || !std::isfinite(limit) ||
         limit < 0)
-      return make_error<UsageError>(
-          "expected a number that is not negative, such as 1e-2, not '" + text +
+      return makeUsageFailure(
+          "expected a number that is not negative, such as 1e-2, not '", text,
           "'");
     options.maxError = limit;
-    return Error::success();
+    return {};
   };
   MixedPrecision &mixed = options.mixed;
-  auto addOps = [&mixed](StringRef text) -> Error {
-    if (Error error = checkMixedPrecisionOps(text))
-      return error;
+  auto addOps = [&mixed](StringRef text) -> Status {
+    if (Status status = checkMixedPrecisionOps(text); !status.ok())
+      return status;
     return appendItems(mixed.ops)(text);
   };
-  auto addSelectors = [&options](StringRef text) -> Error {
+  auto addSelectors = [&options](StringRef text) -> Status {
     appendSelectors(text, options.keep);
-    return Error::success();
+    return {};
   };
   return {
       "precision",

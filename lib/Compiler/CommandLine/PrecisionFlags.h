@@ -1,7 +1,7 @@
 #ifndef RABBET_LIB_COMPILER_COMMANDLINE_PRECISIONFLAGS_H
 #define RABBET_LIB_COMPILER_COMMANDLINE_PRECISIONFLAGS_H
 
-#include "Flags.h"
+#include "rabbet/Base/Flags.h"
 #include "rabbet/Compiler/PrecisionOptions.h"
 
 namespace rabbet::cli {
@@ -10,7 +10,7 @@ namespace rabbet::cli {
 FlagGroup getPrecisionFlags(PrecisionOptions &options);
 
 /// Refuses an empty list, which would otherwise stand for the default ops.
-llvm::Error checkMixedPrecisionOps(llvm::StringRef list);
+runtime::Status checkMixedPrecisionOps(llvm::StringRef list);
 
 } // namespace rabbet::cli
 

@@ -1,15 +1,19 @@
 #include "rabbet/Compiler/Settings.h"
 
 #include "ConfigFile.h"
-#include "Flags.h"
 #include "PlacementFlags.h"
 #include "PrecisionFlags.h"
+#include "RemarkPrinter.h"
 #include "TvmcFlags.h"
+#include "rabbet/Base/Flags.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace llvm;
+using rabbet::runtime::Status;
+
+char rabbet::UsageError::ID;
 
 namespace rabbet::cli {
 namespace {
@@ -72,7 +76,22 @@ StringRef getExamples(Tool tool) {
   llvm_unreachable("unknown tool");
 }
 
-Error ignore(StringRef) { return Error::success(); }
+Status ignore(StringRef) { return {}; }
+
+/// For a value that is well placed, but names or describes nothing valid.
+Status toStatus(Error error) {
+  if (!error)
+    return {};
+  return {runtime::ErrorCode::Unsupported, toString(std::move(error))};
+}
+
+Error toError(const Status &status) {
+  if (status.ok())
+    return Error::success();
+  return status.code == runtime::ErrorCode::InvalidArgument
+             ? make_error<UsageError>(status.message)
+             : makeError(status.message);
+}
 
 /// Its flags point at its members, so it stays in place.
 class SettingsParser {
@@ -109,6 +128,7 @@ private:
 
   bool printTimes = false, printOpCounts = false;
   std::vector<std::string> printBefore, printAfter, pluginInstruments;
+  std::optional<Regex> remarkFilter;
 };
 
 /// An error names the flag, and keeps its kind.
@@ -118,17 +138,14 @@ Error SettingsParser::setFlag(const Flag &flag, StringRef value) {
     if (flag.valueName.starts_with("FILE"))
       settings.namedFiles.push_back(value.str());
   }
-  Error error = flag.set(value);
-  if (!error)
-    return Error::success();
-  bool isUsage = error.isA<UsageError>();
-  std::string message = "--" + flag.name + ": " + toString(std::move(error));
-  return isUsage ? make_error<UsageError>(message) : makeError(message);
+  Status status = flag.set(value);
+  status.message = "--" + flag.name + ": " + status.message;
+  return toError(status);
 }
 
 FlagGroup SettingsParser::getModelFlags() {
   auto setShapes = [this](StringRef text) {
-    return parseInputShapes(text, settings.load.inputShapes);
+    return toStatus(parseInputShapes(text, settings.load.inputShapes));
   };
   FlagGroup group{
       "model",
@@ -165,13 +182,12 @@ FlagGroup SettingsParser::getModelFlags() {
 }
 
 FlagGroup SettingsParser::getTargetFlags() {
-  auto addPin = [this](StringRef text) -> Error {
+  auto addPin = [this](StringRef text) -> Status {
     auto [selector, target] = text.rsplit('=');
     if (selector.empty() || target.empty())
-      return make_error<UsageError>("expected SELECTOR=TARGET, not '" + text +
-                                    "'");
+      return makeUsageFailure("expected SELECTOR=TARGET, not '", text, "'");
     settings.compile.pins.push_back(text.str());
-    return Error::success();
+    return Status();
   };
   FlagGroup group{
       "target",
@@ -185,13 +201,13 @@ FlagGroup SettingsParser::getTargetFlags() {
         addPin}}};
   for (const TargetKind &kind : settings.registry->targets.getKinds()) {
     for (const TargetOption &option : kind.options) {
-      auto set = [this, &kind, &option](StringRef value) -> Error {
+      auto set = [this, &kind, &option](StringRef value) -> Status {
         if (option.name == "mixed-precision-ops")
-          if (Error error = checkMixedPrecisionOps(value))
-            return error;
+          if (Status status = checkMixedPrecisionOps(value); !status.ok())
+            return status;
         settings.compile.targetOptions.push_back(
             {kind.name, option.name, value.str(), targetOptionsAreDefaults});
-        return option.parse(value).takeError();
+        return toStatus(option.parse(value).takeError());
       };
       bool isSwitch = std::holds_alternative<bool>(option.defaultValue);
       std::string byDefault = printOptionValue(option.defaultValue);
@@ -220,25 +236,24 @@ FlagGroup SettingsParser::getLayoutFlags() {
 
 FlagGroup SettingsParser::getPipelineFlags() {
   PassContext &context = settings.compile.context;
-  auto setLevel = [&context](StringRef text) -> Error {
+  auto setLevel = [&context](StringRef text) -> Status {
     int level;
     if (!to_integer(text, level, 10) || level < 0 || level > maxOptLevel)
-      return make_error<UsageError>("expected 0 to " + Twine(maxOptLevel) +
-                                    ", not '" + text + "'");
+      return makeUsageFailure("expected 0 to ", maxOptLevel, ", not '", text,
+                              "'");
     context.optLevel = level;
-    return Error::success();
+    return Status();
   };
-  auto setConfig = [&context](StringRef text) -> Error {
+  auto setConfig = [&context](StringRef text) -> Status {
     if (!text.contains('='))
-      return make_error<UsageError>("expected PASS.OPTION=VALUE, not '" + text +
-                                    "'");
+      return makeUsageFailure("expected PASS.OPTION=VALUE, not '", text, "'");
     auto [key, value] = text.split('=');
     context.config[key.trim().str()] = value.trim();
-    return Error::success();
+    return Status();
   };
   auto setPipeline = [this](StringRef text) {
     settings.compile.passPipeline = text;
-    return Error::success();
+    return Status();
   };
   return {"pipeline",
           {{"opt-level", Arity::Value, "0..3",
@@ -262,12 +277,26 @@ FlagGroup SettingsParser::getPipelineFlags() {
 }
 
 FlagGroup SettingsParser::getInstrumentFlags() {
+  auto setRemarkFilter = [this](StringRef text) -> Status {
+    std::optional<bool> isOn = parseBool(text);
+    remarkFilter.emplace(isOn || text.empty() ? "." : text);
+    if (std::string problem; !remarkFilter->isValid(problem))
+      return makeUsageFailure("'", text,
+                              "' is not a regular expression: ", problem);
+    if (isOn == false)
+      remarkFilter.reset();
+    return {};
+  };
   return {
       "instruments",
       {{"print-pass-times", Arity::Switch, "",
         "print each pass's time, as a tree", store(printTimes)},
        {"print-op-counts", Arity::Switch, "",
         "print the ops that each pass adds and removes", store(printOpCounts)},
+       {"print-remarks", Arity::SwitchOrValue, "REGEX",
+        "print what the passes decide for each node, and why; or only the "
+        "lines that match",
+        setRemarkFilter},
        {"print-ir-before", Arity::Value, "A,B",
         "print the IR before these passes, or all", appendItems(printBefore)},
        {"print-ir-after", Arity::Value, "A,B",
@@ -287,7 +316,8 @@ FlagGroup SettingsParser::getPassFlags() {
   for (const auto &[name, summary] : settings.registry->passes.getSummaries()) {
     auto add = [this, name](StringRef options) {
       passesFromFlags.push_back({.pass = name});
-      return parsePassOptions(options).moveInto(passesFromFlags.back().options);
+      return toStatus(
+          parsePassOptions(options).moveInto(passesFromFlags.back().options));
     };
     group.flags.push_back({name, Arity::OptionalValue, "",
                            summary.empty() ? name : summary, add});
@@ -333,9 +363,9 @@ FlagTable SettingsParser::getFlags() {
 /// These come first, since they decide which other flags there are.
 Error SettingsParser::loadConfigAndPlugins(ArrayRef<std::string> arguments) {
   FlagTable flags = getFlags();
-  Expected<ParsedWords> words = parseWords(flags, arguments);
-  if (!words)
-    return words.takeError();
+  runtime::Result<ParsedWords> words = parseWords(flags, arguments);
+  if (!words.ok())
+    return toError(words.status());
   std::vector<std::string> &plugins = settings.plugins;
   for (const FlagUse &use : words->uses) {
     if (use.flag->name == "load-plugin")
@@ -409,6 +439,16 @@ Error SettingsParser::addInstruments() {
     instruments.push_back(createCrashReproducer(settings.reproducer));
   if (!printBefore.empty())
     instruments.push_back(createIRPrinter(printBefore, {}, print));
+  if (remarkFilter) {
+    // A context has one consumer of remarks, and MLIR's would get none.
+    if (any_of(make_filter_range(settings.operands, isFlag),
+               [](StringRef word) {
+                 return word.ltrim('-').starts_with("remark");
+               }))
+      return make_error<UsageError>(
+          "give --print-remarks or MLIR's flags for remarks, not both");
+    instruments.push_back(createRemarkPrinter(std::move(*remarkFilter), print));
+  }
   if (printOpCounts)
     instruments.push_back(createOpCounter(print));
   for (const std::string &name : pluginInstruments)
@@ -427,9 +467,9 @@ Expected<Settings> SettingsParser::parse(ArrayRef<std::string> arguments) {
   if (Error error = loadConfigAndPlugins(arguments))
     return error;
   FlagTable flags = getFlags();
-  Expected<ParsedWords> words = parseWords(flags, arguments);
-  if (!words)
-    return words.takeError();
+  runtime::Result<ParsedWords> words = parseWords(flags, arguments);
+  if (!words.ok())
+    return toError(words.status());
   settings.operands = words->others;
   if (Error error = checkUnknownFlags(flags))
     return error;

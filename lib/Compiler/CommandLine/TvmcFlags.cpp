@@ -1,8 +1,9 @@
 #include "TvmcFlags.h"
 
-#include "rabbet/Compiler/Settings.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
+using rabbet::runtime::Status;
 
 namespace rabbet::cli {
 namespace {
@@ -48,15 +49,16 @@ FlagGroup getTvmcFlags(std::vector<std::string> &notes) {
 
   FlagGroup group;
   for (const TvmcFlag &flag : tvmcFlags) {
-    auto set = [flag, &notes](StringRef value) -> Error {
+    auto set = [flag, &notes](StringRef value) -> Status {
       if (!flag.accepted.empty() && !is_contained(flag.accepted, value))
-        return make_error<UsageError>("'" + value +
-                                      "' has no equivalent: " + flag.advice);
+        return makeUsageFailure("'", value,
+                                "' has no equivalent: ", flag.advice);
       notes.push_back(
           formatv("--{0} is not needed: {1}", flag.name, flag.note));
-      return Error::success();
+      return {};
     };
-    group.flags.push_back({flag.name, Arity::Value, "", "", set, flag.letter});
+    group.flags.push_back(
+        {flag.name, Arity::AnyValue, "", "", set, flag.letter});
   }
   return group;
 }

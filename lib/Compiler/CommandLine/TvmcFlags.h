@@ -3,7 +3,8 @@
 #ifndef RABBET_LIB_COMPILER_COMMANDLINE_TVMCFLAGS_H
 #define RABBET_LIB_COMPILER_COMMANDLINE_TVMCFLAGS_H
 
-#include "Flags.h"
+#include "rabbet/Base/Flags.h"
+#include "llvm/ADT/StringRef.h"
 
 namespace rabbet::cli {
 
