@@ -38,3 +38,13 @@ std::optional<DType> rabbet::getDType(Type type) {
       return dtype;
   return std::nullopt;
 }
+
+std::string rabbet::getTypeName(Type elementType) {
+  if (elementType.isInteger(1))
+    return "bool";
+  const char *family = elementType.isBF16()              ? "bfloat"
+                       : isa<FloatType>(elementType)     ? "float"
+                       : elementType.isUnsignedInteger() ? "uint"
+                                                         : "int";
+  return family + std::to_string(elementType.getIntOrFloatBitWidth());
+}

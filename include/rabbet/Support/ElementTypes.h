@@ -11,6 +11,9 @@ namespace rabbet {
 mlir::Type getElementType(runtime::DType dtype, mlir::MLIRContext *context);
 std::optional<runtime::DType> getDType(mlir::Type type);
 
+/// As NumPy names it.
+std::string getTypeName(mlir::Type elementType);
+
 } // namespace rabbet
 
 #endif // RABBET_SUPPORT_ELEMENTTYPES_H

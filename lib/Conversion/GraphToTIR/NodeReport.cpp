@@ -4,22 +4,13 @@
 #include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Dialect/Graph/Transforms/Precision.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Support/ElementTypes.h"
 #include "rabbet/Support/NodeLocation.h"
 #include "rabbet/Target/Placement.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace rabbet;
-
-static std::string getNumPyName(Type type) {
-  if (type.isInteger(1))
-    return "bool";
-  StringRef kind = type.isBF16()              ? "bfloat"
-                   : isa<FloatType>(type)     ? "float"
-                   : type.isUnsignedInteger() ? "uint"
-                                              : "int";
-  return (kind + Twine(type.getIntOrFloatBitWidth())).str();
-}
 
 /// The layout in which `op` works, which it inherits unless it changes axes.
 static StringRef getLayout(Operation *op,
@@ -139,7 +130,7 @@ ArrayAttr rabbet::reportNodes(func::FuncOp function) {
     report.push_back(builder.getDictionaryAttr(
         {entry("name", witness.node.name), entry("op", witness.node.opType),
          entry("target", target ? target.getKind() : ""),
-         entry("dtype", getNumPyName(getElementTypeOrSelf(result))),
+         entry("dtype", getTypeName(getElementTypeOrSelf(result))),
          entry("layout", layout.empty() ? "plain" : layout),
          entry("reason", getReason(function, witness))}));
   }

@@ -1,7 +1,8 @@
 #include "Appends.h"
 
-#include "Ops/Formulas.h"
+#include "OpTable.h"
 #include "Symbols.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

@@ -6,7 +6,6 @@ rabbet_compiler_sources(
   Attempts.cpp
   Branches.cpp
   ControlFlow.cpp
-  Emitter.cpp
   ExpansionSize.cpp
   Fork.cpp
   Functions.cpp
@@ -28,7 +27,6 @@ rabbet_compiler_sources(
   Ops/Einsum.cpp
   Ops/Elementwise.cpp
   Ops/ExactSums.cpp
-  Ops/Formulas.cpp
   Ops/FusedAttention.cpp
   Ops/FusedLayers.cpp
   Ops/FusedProducts.cpp
@@ -39,6 +37,7 @@ rabbet_compiler_sources(
   Ops/Movement.cpp
   Ops/NamedActivation.cpp
   Ops/Ngrams.cpp
+  Ops/NodeInputs.cpp
   Ops/Normalization.cpp
   Ops/Operands.cpp
   Ops/PackedSequence.cpp

@@ -1,6 +1,7 @@
 #include "Fork.h"
 
 #include "Branches.h"
+#include "SizeRules.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;
@@ -43,7 +44,8 @@ public:
        const Question &question)
       : importer(importer), shared(importer.shared), agenda(agenda),
         position(position), question(question),
-        emit(shared.builder, question.location, &shared.symbols),
+        emit(shared.builder, question.location,
+             getBroadcastRule(shared.symbols, question.location)),
         usual(importer, {question, question.getUsualAnswer()}, position),
         rare(importer, {question, !usual.answer}, position),
         firstInner(shared.symbols.count()) {}

@@ -147,7 +147,8 @@ LogicalResult GraphImporter::importNode(proto::NodeProto &source,
 
   Location location = getLocation(source, shared.builder.getContext());
   Node node(source, *this, location, inputs, neededNames);
-  Emitter emit(shared.builder, location, &shared.symbols);
+  Emitter emit(shared.builder, location,
+               getBroadcastRule(shared.symbols, location));
   std::string opType = getQualifiedOp(source);
   for (auto [index, input] : llvm::enumerate(node.getInputs()))
     if (const NarrowType *narrow = getNarrowType(input);

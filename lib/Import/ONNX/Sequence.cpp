@@ -1,6 +1,7 @@
 #include "Sequence.h"
 
-#include "Ops/Formulas.h"
+#include "OpTable.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

@@ -47,15 +47,6 @@ static Size limitLength(Symbols &symbols, Location node, const Size &size) {
 // Broadcasting
 //===----------------------------------------------------------------------===//
 
-Size getCommonSize(ArrayRef<Size> sizes) {
-  Size most = sizes.front(), least = sizes.front();
-  for (const Size &size : sizes.drop_front()) {
-    most = Size::max(most, size);
-    least = Size::min(least, size);
-  }
-  return most * Size::min(least, 1);
-}
-
 static bool isNeverOne(const Size &size) {
   int64_t step = 0;
   for (const Size::Term &term : size.getTerms())
@@ -109,8 +100,8 @@ static std::optional<Size> chooseSize(const Symbols &symbols, Size lhs,
   return std::nullopt;
 }
 
-Size broadcastSizes(Symbols &symbols, Location node, const Size &lhs,
-                    const Size &rhs) {
+static Size broadcastSizes(Symbols &symbols, Location node, const Size &lhs,
+                           const Size &rhs) {
   if (lhs == rhs)
     return lhs;
   // Order and repeats do not matter, so a mask changes a size only in the first
@@ -139,6 +130,12 @@ Size broadcastSizes(Symbols &symbols, Location node, const Size &lhs,
   if (getSymbols(common) == getSymbols(parts))
     symbols.broadcastParts[size.str()] = parts;
   return size;
+}
+
+Emitter::BroadcastRule getBroadcastRule(Symbols &symbols, Location node) {
+  return [&symbols, node](const Size &lhs, const Size &rhs) {
+    return broadcastSizes(symbols, node, lhs, rhs);
+  };
 }
 
 //===----------------------------------------------------------------------===//

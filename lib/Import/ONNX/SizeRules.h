@@ -8,6 +8,7 @@
 #ifndef RABBET_IMPORT_ONNX_SIZERULES_H
 #define RABBET_IMPORT_ONNX_SIZERULES_H
 
+#include "Emitter.h"
 #include "Node.h"
 #include "Symbols.h"
 
@@ -16,13 +17,8 @@ namespace rabbet::onnx {
 /// Whether `graph`, or one in it, has a convolution or a matrix product.
 bool hasLayers(const proto::GraphProto &graph);
 
-/// What `sizes` broadcast to, if they do: the greatest, or 0 if one is 0.
-graph::Size getCommonSize(llvm::ArrayRef<graph::Size> sizes);
-
-/// The same for two symbolic sizes, in as simple a form as it has. The caller
-/// must check both against it.
-graph::Size broadcastSizes(Symbols &symbols, mlir::Location node,
-                           const graph::Size &lhs, const graph::Size &rhs);
+/// Gives `graph::getCommonSize` in as simple a form as it has.
+Emitter::BroadcastRule getBroadcastRule(Symbols &symbols, mlir::Location node);
 
 /// Makes `size`, which a Reshape gives to `axis`, that of its `input` wherever
 /// it turns out to be 0. False after an error.

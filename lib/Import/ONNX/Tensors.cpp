@@ -67,16 +67,6 @@ Type convertElementType(int64_t dataType, MLIRContext *context,
   return {};
 }
 
-std::string getTypeName(Type elementType) {
-  if (elementType.isInteger(1))
-    return "bool";
-  const char *family = elementType.isBF16()              ? "bfloat"
-                       : isa<FloatType>(elementType)     ? "float"
-                       : elementType.isUnsignedInteger() ? "uint"
-                                                         : "int";
-  return family + std::to_string(elementType.getIntOrFloatBitWidth());
-}
-
 /// A blob of `bytes`, which keeps their `owner` alive. Misaligned bytes are
 /// copied.
 template <typename Owner>

@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinAttributeInterfaces.h"
 #include "mlir/IR/Diagnostics.h"
+#include "rabbet/Support/ElementTypes.h"
 
 namespace rabbet::onnx {
 
@@ -18,9 +19,6 @@ using EmitError = llvm::function_ref<mlir::InFlightDiagnostic()>;
 /// The type for a `TensorProto::DataType`; null after an error.
 mlir::Type convertElementType(int64_t dataType, mlir::MLIRContext *context,
                               EmitError emitError);
-
-/// As NumPy names it.
-std::string getTypeName(mlir::Type elementType);
 
 /// The real path of the external file `location`, which must lie in the model's
 /// folder. If the model is a link, as in a download cache, the folder of its

@@ -1,6 +1,6 @@
 // Activations, and the functions of one number that `graph` lacks.
 
-#include "Formulas.h"
+#include "NodeInputs.h"
 
 #include <numbers>
 

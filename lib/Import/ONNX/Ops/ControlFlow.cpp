@@ -4,7 +4,7 @@
 
 #include "../Branches.h"
 #include "../GraphImporter.h"
-#include "Formulas.h"
+#include "../OpTable.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

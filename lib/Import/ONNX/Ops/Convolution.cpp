@@ -1,7 +1,7 @@
 // Convolution and pooling.
 
-#include "Formulas.h"
 #include "Window.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

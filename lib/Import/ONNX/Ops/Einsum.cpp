@@ -1,7 +1,8 @@
 // Einstein sums, as matrix products of two operands at a time, from the left.
 
-#include "Formulas.h"
+#include "../OpTable.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;

@@ -1,6 +1,7 @@
 // Classification losses.
 
-#include "Formulas.h"
+#include "NodeInputs.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

@@ -1,6 +1,7 @@
 // Counting n-grams of integers, by comparing each with all that are asked for.
 
-#include "Formulas.h"
+#include "../OpTable.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "rabbet/Support/Weights.h"
 
 using namespace mlir;

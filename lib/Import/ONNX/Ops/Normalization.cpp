@@ -1,6 +1,7 @@
 // Normalisations and softmax. Statistics of 16-bit floats are taken in float32.
 
-#include "Formulas.h"
+#include "NodeInputs.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

@@ -4,7 +4,8 @@
 #ifndef RABBET_IMPORT_ONNX_OPS_OPERANDS_H
 #define RABBET_IMPORT_ONNX_OPS_OPERANDS_H
 
-#include "Formulas.h"
+#include "NodeInputs.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 namespace rabbet::onnx {
 

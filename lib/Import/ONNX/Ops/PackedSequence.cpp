@@ -1,7 +1,8 @@
 #include "PackedSequence.h"
 
+#include "../OpTable.h"
 #include "../Symbols.h"
-#include "Formulas.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

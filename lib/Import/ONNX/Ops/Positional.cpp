@@ -1,7 +1,8 @@
 // Ops whose elements follow from arithmetic on their positions.
 
-#include "Formulas.h"
+#include "NodeInputs.h"
 #include "Taps.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;

@@ -4,10 +4,9 @@
 #define RABBET_IMPORT_ONNX_OPS_QUANTIZATION_H
 
 #include "Operands.h"
+#include "rabbet/Dialect/Graph/Builder/Window.h"
 
 namespace rabbet::onnx {
-
-struct Window;
 
 /// The numbers `(codes - zero) * scale`. Both parameters broadcast to the
 /// codes; a null `zero` is 0, and a null `scale` is 1.
@@ -41,8 +40,8 @@ mlir::Value repeatBlocks(Emitter &emit, mlir::Value values, size_t axis,
 /// As NumPy's matmul.
 mlir::Value multiplyExactly(Emitter &emit, Quantized lhs, Quantized rhs);
 mlir::Value convolveExactly(Emitter &emit, const Quantized &input,
-                            const Quantized &weights, const Window &window,
-                            int64_t groups);
+                            const Quantized &weights,
+                            const graph::Window &window, int64_t groups);
 
 /// The exact sums, times both scales.
 mlir::Value multiplyQuantized(Emitter &emit, const Quantized &lhs,

@@ -5,7 +5,8 @@
 #include "Random.h"
 
 #include "../Symbols.h"
-#include "Formulas.h"
+#include "NodeInputs.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 #include "rabbet/Support/RandomKeys.h"
 #include "llvm/Support/xxhash.h"

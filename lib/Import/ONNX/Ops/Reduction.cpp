@@ -1,7 +1,8 @@
 // Reductions and running totals.
 
 #include "../ControlFlow.h"
-#include "Formulas.h"
+#include "../OpTable.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;

@@ -1,8 +1,9 @@
 // Pooling over regions of interest. Where the number of samples in a bin
 // follows from its region's size, every region reads as many as the largest.
 
-#include "Formulas.h"
+#include "NodeInputs.h"
 #include "Taps.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

@@ -1,9 +1,10 @@
 // Resizing, an axis at a time: gathers at positions that are computed as the
 // specification writes them, in float32. For fixed sizes they are constants.
 
+#include "../OpTable.h"
 #include "../Symbols.h"
-#include "Formulas.h"
 #include "Taps.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;

@@ -1,8 +1,9 @@
 // Ops that read an image at positions which the model computes.
 
-#include "Formulas.h"
+#include "NodeInputs.h"
 #include "Taps.h"
 #include "Window.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

@@ -1,7 +1,8 @@
 // Scan, as a loop over the rows of its inputs.
 
+#include "../OpTable.h"
 #include "ControlFlow.h"
-#include "Formulas.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "rabbet/Import/ONNX/onnx-ml.pb.h"
 
 using namespace mlir;

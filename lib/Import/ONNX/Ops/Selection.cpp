@@ -4,7 +4,7 @@
 
 #include "../ControlFlow.h"
 #include "../Symbols.h"
-#include "Formulas.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 using namespace mlir;
 using namespace rabbet::graph;

@@ -2,7 +2,8 @@
 // matrix, or for a long signal with two smaller ones, as by Cooley and Tukey.
 // The last axis holds the parts of a complex number, or only the real one.
 
-#include "Formulas.h"
+#include "NodeInputs.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 #include <numbers>
 

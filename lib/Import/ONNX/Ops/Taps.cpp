@@ -1,7 +1,7 @@
 #include "Taps.h"
 
 #include "../Symbols.h"
-#include "Formulas.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
 
 using namespace mlir;

@@ -3,8 +3,8 @@
 // zero is ever multiplied. Those that read the same inputs run as one, with
 // more filters.
 
-#include "Formulas.h"
 #include "Window.h"
+#include "rabbet/Dialect/Graph/Builder/Formulas.h"
 
 #include <numeric>
 

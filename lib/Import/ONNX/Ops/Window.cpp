@@ -5,18 +5,6 @@ using namespace rabbet::graph;
 
 namespace rabbet::onnx {
 
-/// Pads so that the result has the input's size over the stride, rounded up.
-static void padToSame(Window &window, ArrayRef<Size> sizes, bool moreAtEnd) {
-  for (auto [axis, size] : llvm::enumerate(sizes)) {
-    int64_t stride = window.strides[axis];
-    Size lastStart = (size.ceilDiv(stride) - 1) * stride;
-    Size total = Size::max(lastStart + window.getSpan(axis) - size, 0);
-    Size half = total.floorDiv(2);
-    window.low[axis] = moreAtEnd ? half : total - half;
-    window.high[axis] = total - window.low[axis];
-  }
-}
-
 std::optional<Window> readWindow(Node &node, Emitter &emit, Integers taps) {
   Shape shape = getShape(node.input(0));
   if (shape.size() < 3 || shape.size() > 5) {
@@ -49,13 +37,11 @@ std::optional<Window> readWindow(Node &node, Emitter &emit, Integers taps) {
       !check("pads", pads, 2 * rank, 0))
     return std::nullopt;
 
-  if (autoPad.starts_with("SAME"))
-    window.moreAtEnd = autoPad == "SAME_UPPER";
   if (autoPad == "NOTSET") {
     window.low.assign(pads.begin(), pads.begin() + rank);
     window.high.assign(pads.begin() + rank, pads.end());
-  } else if (window.moreAtEnd) {
-    padToSame(window, ArrayRef(shape).drop_front(2), *window.moreAtEnd);
+  } else if (autoPad.starts_with("SAME")) {
+    window.padToSame(ArrayRef(shape).drop_front(2), autoPad == "SAME_UPPER");
   }
   return window;
 }
@@ -81,19 +67,6 @@ std::optional<Window> readKernelWindow(Node &node, Emitter &emit,
     return std::nullopt;
   }
   return readWindow(node, emit, taps);
-}
-
-Value convolve(Emitter &emit, Value input, Value weights, const Window &window,
-               int64_t groups) {
-  if (input && getElementType(input).isF64())
-    return emit.refuse("float64 convolutions are not supported");
-  size_t rank = window.taps.size();
-  std::string layout = Layout::getDataLetters(rank);
-  return emit.build<ConvOp>(input, weights, layout,
-                            Layout::getKernelLetters(rank), layout,
-                            window.strides, window.dilations, window.low,
-                            window.high, groups, /*layout_pinned=*/false,
-                            /*accumulation=*/nullptr);
 }
 
 Value convolve(Node &node, Emitter &emit, Value input, Value weights) {

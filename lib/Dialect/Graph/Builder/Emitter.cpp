@@ -1,13 +1,20 @@
-#include "Emitter.h"
+#include "rabbet/Dialect/Graph/Builder/Emitter.h"
 
-#include "SizeRules.h"
-#include "Tensors.h"
 #include "rabbet/Dialect/Graph/IR/SizeValues.h"
+#include "rabbet/Support/ElementTypes.h"
 
 using namespace mlir;
-using namespace rabbet::graph;
 
-namespace rabbet::onnx {
+namespace rabbet::graph {
+
+Size getCommonSize(ArrayRef<Size> sizes) {
+  Size most = sizes.front(), least = sizes.front();
+  for (const Size &size : sizes.drop_front()) {
+    most = Size::max(most, size);
+    least = Size::min(least, size);
+  }
+  return most * Size::min(least, 1);
+}
 
 Value Emitter::refuse(const Twine &message) const {
   error() << message;
@@ -221,8 +228,7 @@ Size Emitter::unifyAxis(Sizes lhs, Sizes rhs, size_t axis) {
     return left == 1 ? right : left;
   if (left.isConstant() || right.isConstant())
     return left.isConstant() ? left : right;
-  return symbols ? broadcastSizes(*symbols, location, left, right)
-                 : getCommonSize({left, right});
+  return rule ? rule(left, right) : getCommonSize({left, right});
 }
 
 std::optional<Shape> Emitter::unify(ArrayRef<Shape> shapes) {
@@ -246,4 +252,4 @@ std::optional<Shape> Emitter::unify(ArrayRef<Shape> shapes) {
   return result;
 }
 
-} // namespace rabbet::onnx
+} // namespace rabbet::graph

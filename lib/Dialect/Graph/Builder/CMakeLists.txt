@@ -1,0 +1,4 @@
+rabbet_compiler_sources(
+  Emitter.cpp
+  Formulas.cpp
+  Window.cpp)
