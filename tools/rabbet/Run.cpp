@@ -113,7 +113,8 @@ FlagGroup getTimingFlags(Settings &settings) {
 FlagGroup getGeneralFlags(Settings &settings) {
   auto setDevice = [&](std::string_view value) -> Status {
     if (!DeviceChoice::parse(value).ok())
-      return makeUsageFailure("takes cpu, cl or cl:N, not '", value, "'");
+      return makeUsageFailure("takes ", DeviceChoice::describeForms(),
+                              ", not '", value, "'");
     settings.device = value;
     return {};
   };
