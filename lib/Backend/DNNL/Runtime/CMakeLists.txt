@@ -15,9 +15,9 @@ endif()
 # It names no OpenMP library, so that it uses the one that oneDNN brings.
 add_library(rabbet-module-dnnl MODULE
   ExactLoops.cpp
+  ExecutionPlan.cpp
   LongProduct.cpp
   Module.cpp
-  Plan.cpp
   PlanBuilder.cpp
   PostOps.cpp
   Primitives.cpp

@@ -48,9 +48,10 @@ private:
     bool operator==(const PlanKey &) const = default;
   };
   /// The most recently used comes first.
-  using Plans = std::list<std::pair<PlanKey, Plan>>;
+  using Plans = std::list<std::pair<PlanKey, ExecutionPlan>>;
 
-  Plan &getPlan(rabbet_context &context, size_t region, const PlanKey &key);
+  ExecutionPlan &getPlan(rabbet_context &context, size_t region,
+                         const PlanKey &key);
   char *reserveArena(size_t bytes);
 
   Model &model;
@@ -72,8 +73,8 @@ Dims getSymbols(const Program &program, const rabbet_call &call) {
   return values;
 }
 
-Plan &Session::getPlan(rabbet_context &context, size_t region,
-                       const PlanKey &key) {
+ExecutionPlan &Session::getPlan(rabbet_context &context, size_t region,
+                                const PlanKey &key) {
   Plans &recent = plans[region];
   auto found = std::ranges::find(recent, key, &Plans::value_type::first);
   if (found != recent.end()) {
@@ -107,7 +108,7 @@ void Session::run(rabbet_context &context, const rabbet_call &call) {
   Team team(context);
   Dims symbols = getSymbols(model.regions[call.region].program, call);
   auto runPlan = [&](bool exact) {
-    Plan &plan =
+    ExecutionPlan &plan =
         getPlan(context, call.region, {symbols, team.getSize(), exact});
     return plan.run(context, call, reserveArena(plan.arenaBytes), stream, team);
   };

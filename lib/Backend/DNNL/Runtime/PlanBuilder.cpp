@@ -198,7 +198,7 @@ void PlanBuilder::addOutput(size_t index) {
     addReorder(value, addValue(plain, output));
 }
 
-Plan PlanBuilder::build() {
+ExecutionPlan PlanBuilder::build() {
   const Program &program = region.program;
   for (const Step &reader : program.steps)
     for (TensorId tensor : getReads(reader))

@@ -1,7 +1,7 @@
 #ifndef RABBET_LIB_BACKEND_DNNL_RUNTIME_PLANBUILDER_H
 #define RABBET_LIB_BACKEND_DNNL_RUNTIME_PLANBUILDER_H
 
-#include "Plan.h"
+#include "ExecutionPlan.h"
 
 #include <map>
 #include <mutex>
@@ -41,7 +41,7 @@ public:
   PlanBuilder(const dnnl::engine &engine, WeightCache &weights,
               const Region &region, const Dims &symbols, bool exact);
 
-  Plan build();
+  ExecutionPlan build();
 
 private:
   struct Value {
@@ -113,7 +113,7 @@ private:
   const Dims &symbols;
   bool exact;
 
-  Plan plan;
+  ExecutionPlan plan;
   const Step *step = nullptr;
   std::vector<Value> values;
   /// The last step that reads each tensor, and each buffer.

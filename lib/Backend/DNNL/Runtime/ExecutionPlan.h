@@ -1,8 +1,8 @@
 // A region made ready for one set of sizes: primitives, and where their
 // operands are.
 
-#ifndef RABBET_LIB_BACKEND_DNNL_RUNTIME_PLAN_H
-#define RABBET_LIB_BACKEND_DNNL_RUNTIME_PLAN_H
+#ifndef RABBET_LIB_BACKEND_DNNL_RUNTIME_EXECUTIONPLAN_H
+#define RABBET_LIB_BACKEND_DNNL_RUNTIME_EXECUTIONPLAN_H
 
 #include "ExactLoops.h"
 #include "Team.h"
@@ -39,7 +39,7 @@ struct Action {
   bool mayLoseNaN = false;
 };
 
-struct Plan {
+struct ExecutionPlan {
   std::vector<Buffer> buffers;
   std::vector<Action> actions;
   size_t arenaBytes = 0;
@@ -54,4 +54,4 @@ struct Plan {
 
 } // namespace rabbet::onednn
 
-#endif // RABBET_LIB_BACKEND_DNNL_RUNTIME_PLAN_H
+#endif // RABBET_LIB_BACKEND_DNNL_RUNTIME_EXECUTIONPLAN_H

@@ -1,11 +1,11 @@
-#include "Plan.h"
+#include "ExecutionPlan.h"
 
 #include <chrono>
 #include <map>
 
 namespace rabbet::onednn {
 
-void Plan::placeTemporaries() {
+void ExecutionPlan::placeTemporaries() {
   std::vector<const Action *> lastUse(buffers.size());
   for (const Action &action : actions)
     for (auto [argument, buffer] : action.buffers)
@@ -48,8 +48,8 @@ static void *getAddress(const Buffer &buffer, const rabbet_call &call,
   }
 }
 
-bool Plan::run(rabbet_context &context, const rabbet_call &call, char *arena,
-               dnnl::stream &stream, Team &team) {
+bool ExecutionPlan::run(rabbet_context &context, const rabbet_call &call,
+                        char *arena, dnnl::stream &stream, Team &team) {
   using Clock = std::chrono::steady_clock;
   for (Action &action : actions) {
     if (context.has_stopped(&context))
