@@ -7,6 +7,7 @@
 #include "rabbet/Base/Abi.h"
 #include "rabbet/Import/ONNX/Import.h"
 #include "rabbet/Npz/Npz.h"
+#include "rabbet/Pass/CompletedSteps.h"
 #include "rabbet/Pass/IRVersion.h"
 #include "rabbet/Pass/PassRunner.h"
 #include "rabbet/Runtime/Artifact.h"
@@ -171,7 +172,7 @@ Error Module::readOnnx(StringRef path, StringRef bytes,
   if (!state->op)
     return takeErrors();
   setCurrentVersion(getOp());
-  getOp()->setAttr(passHistoryAttrName, ArrayAttr::get(&context, {}));
+  startRecordingSteps(getOp());
   return Error::success();
 }
 

@@ -2,7 +2,7 @@
 
 #include "rabbet/Dialect/Graph/IR/Graph.h"
 #include "rabbet/Dialect/TIR/IR/TIR.h"
-#include "rabbet/Pass/PassRunner.h"
+#include "rabbet/Pass/CompletedSteps.h"
 #include "rabbet/Support/Errors.h"
 #include "rabbet/Target/CompileRegions.h"
 #include "rabbet/Target/ModuleTargets.h"
@@ -112,28 +112,17 @@ static StringRef getLastEvidentPass(ModuleOp module) {
   return pass;
 }
 
-static Pipeline readHistory(ModuleOp module) {
-  Pipeline history;
-  if (auto entries = module->getAttrOfType<ArrayAttr>(passHistoryAttrName))
-    for (Attribute entry : entries)
-      if (auto text = dyn_cast<StringAttr>(entry))
-        if (auto steps = expectedToStdOptional(parsePipeline(text)))
-          llvm::append_range(history, *steps);
-  return history;
-}
-
 Expected<Pipeline> getRemainingSteps(const Pipeline &standard,
                                      ModuleOp module) {
   // The history may lack optional steps, and have passes of the user's own.
-  Pipeline history = readHistory(module);
+  SmallVector<StringRef> history = getCompletedSteps(module);
   auto next = standard.begin();
-  for (const PipelineStep &done : history) {
+  for (StringRef done : history) {
     // Options cannot tell the user's run of this pass from a target's, but
     // their places can.
-    bool byPlace = done.pass == "graph-mixed-precision";
+    bool byPlace = done == "graph-mixed-precision";
     auto isDone = [&](const PipelineStep &step) {
-      return step.pass == done.pass &&
-             (step.essential || byPlace || step.options == done.options);
+      return getStepId(step) == done;
     };
     auto step =
         std::find_if(next, standard.end(), [&](const PipelineStep &step) {
@@ -149,7 +138,7 @@ Expected<Pipeline> getRemainingSteps(const Pipeline &standard,
 
   for (const PipelineStep &step : llvm::make_range(standard.begin(), next))
     if (step.level == 0 && !step.essential &&
-        std::ranges::count(history, step.pass, &PipelineStep::pass) == 0)
+        !llvm::is_contained(history, getStepId(step)))
       return makeError("the IR is past the point where '" + step.pass +
                        "' runs; start from an earlier one");
   return Pipeline(next, standard.end());

@@ -1,4 +1,5 @@
 rabbet_compiler_sources(
+  CompletedSteps.cpp
   CrashReproducer.cpp
   IRVersion.cpp
   Instruments.cpp

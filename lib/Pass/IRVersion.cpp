@@ -1,13 +1,29 @@
 #include "rabbet/Pass/IRVersion.h"
 
+#include "rabbet/Pass/CompletedSteps.h"
+
 using namespace mlir;
+
+/// Version 1 listed the passes that had run as pipeline text, with options.
+static void listStepsById(ModuleOp module) {
+  auto entries =
+      dyn_cast_if_present<ArrayAttr>(module->removeAttr("rabbet.passes_run"));
+  if (!entries)
+    return;
+  rabbet::startRecordingSteps(module);
+  for (Attribute entry : entries)
+    if (auto text = dyn_cast<StringAttr>(entry))
+      if (auto steps = expectedToStdOptional(rabbet::parsePipeline(text)))
+        for (const rabbet::PipelineStep &step : *steps)
+          rabbet::recordCompletedStep(module, step);
+}
 
 /// Rewrites a module of one version into the next.
 using Migration = void (*)(ModuleOp);
 
 /// The first takes version 1 to version 2, and so on. A change that gives
 /// stored IR another meaning, or none, adds one.
-static constexpr std::array<Migration, 0> migrations{};
+static constexpr Migration migrations[] = {listStepsById};
 static constexpr int64_t currentVersion = 1 + std::ssize(migrations);
 
 void rabbet::setCurrentVersion(ModuleOp module) {

@@ -2,6 +2,7 @@
 
 #include "StepPass.h"
 #include "mlir/Pass/PassInstrumentation.h"
+#include "rabbet/Pass/CompletedSteps.h"
 #include "rabbet/Pass/IRVersion.h"
 #include "rabbet/Pass/PassTable.h"
 #include "rabbet/Support/Cancellation.h"
@@ -14,14 +15,7 @@ using llvm::Error;
 namespace rabbet {
 namespace {
 
-/// An optional pass may run twice to different ends, so its options count too.
-std::string getHistoryEntry(const PipelineStep &step) {
-  if (step.essential || step.options.empty())
-    return step.pass;
-  return step.pass + "{" + printPassOptions(step.options) + "}";
-}
-
-/// Calls the instruments, and keeps the module's history. MLIR's
+/// Calls the instruments, and records the completed steps. MLIR's
 /// instrumentation tells when passes start and end, and its actions let one be
 /// skipped.
 class Dispatcher : public PassInstrumentation {
@@ -152,12 +146,8 @@ private:
       step = pipeline.front();
       pipeline.erase(pipeline.begin());
     }
-    auto history = run.op->getAttrOfType<ArrayAttr>(passHistoryAttrName);
-    if (!history || frame.skipped)
-      return;
-    SmallVector<Attribute> entries(history.getValue());
-    entries.push_back(StringAttr::get(&ir, getHistoryEntry(step)));
-    run.op->setAttr(passHistoryAttrName, ArrayAttr::get(&ir, entries));
+    if (auto module = dyn_cast<ModuleOp>(run.op); module && !frame.skipped)
+      recordCompletedStep(module, step);
   }
 
   MLIRContext &ir;

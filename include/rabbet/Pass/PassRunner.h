@@ -12,10 +12,6 @@ class PassManager;
 
 namespace rabbet {
 
-/// If a module has this array of names, each pass adds its own when it has run.
-/// That tells a later compile where the pipeline was cut.
-inline constexpr llvm::StringLiteral passHistoryAttrName = "rabbet.passes_run";
-
 /// Sets up `manager` to run `pipeline`, which `context` has selected. If an
 /// instrument fails, the run stops and `onError` gets its error. The manager's
 /// `MLIRContext` is on one thread for as long as it has instruments.
