@@ -13,25 +13,6 @@ rabbet_compiler_sources(
   CommandLine/Settings.cpp
   CommandLine/TvmcFlags.cpp
   Compile.cpp
-  CompiledModel.cpp
-  InProcess.cpp
-  InputShapes.cpp
-  Module.cpp
-  Offloads.cpp
-  Pipelines.cpp
-  Placement/Candidate.cpp
-  Placement/Comparer.cpp
-  Placement/Cover.cpp
-  Placement/Measure.cpp
-  Placement/NominalSizes.cpp
-  Placement/Plan.cpp
-  Placement/Stopwatch.cpp
-  Placement/TimingCache.cpp
-  Precision/Builds.cpp
-  Precision/Calibration.cpp
-  Precision/Exports.cpp
-  Precision/Measures.cpp
-  Precision/Plan.cpp
-  Precision/Probes.cpp
-  Precision/Verify.cpp
-  Registry.cpp)
+  Decide.cpp
+  Dumps.cpp
+  Reconcile.cpp)

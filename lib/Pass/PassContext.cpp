@@ -86,6 +86,18 @@ Error PassContext::verify(const PassTable &passes) const {
   return Error::success();
 }
 
+bool PassContext::configure(PipelineStep &step) const {
+  bool isConfigured = false;
+  for (const auto &[key, value] : config) {
+    auto [pass, option] = StringRef(key).split('.');
+    if (pass == step.pass) {
+      step.options[option.str()] = value;
+      isConfigured = true;
+    }
+  }
+  return isConfigured;
+}
+
 Expected<Pipeline> PassContext::select(const Pipeline &pipeline) const {
   Pipeline selected;
   for (PipelineStep step : pipeline) {
@@ -95,14 +107,7 @@ Expected<Pipeline> PassContext::select(const Pipeline &pipeline) const {
                          "' cannot be disabled: lowering needs it");
       continue;
     }
-    bool askedFor = is_contained(requiredPasses, step.pass);
-    for (const auto &[key, value] : config) {
-      auto [pass, option] = StringRef(key).split('.');
-      if (pass == step.pass) {
-        step.options[option.str()] = value;
-        askedFor = true;
-      }
-    }
+    bool askedFor = configure(step) || is_contained(requiredPasses, step.pass);
     if (step.essential || askedFor ||
         step.level <= optLevel.value_or(maxOptLevel))
       selected.push_back(std::move(step));

@@ -9,7 +9,8 @@ using llvm::Error;
 namespace rabbet {
 namespace {
 
-/// A pass keeps its options private, but an option knows its siblings.
+/// Lists a pass's options, which MLIR keeps private. It adds one more option to
+/// the pass, since each option points to the table of them all.
 class OptionProbe {
 public:
   explicit OptionProbe(Pass &pass) : probe(pass, "probe-of-options") {}

@@ -10,8 +10,9 @@
 
 namespace rabbet {
 
-/// Runs one pass on every op of its anchor, under that pass's name. So each
-/// step is one event with the whole module, for instruments and for cuts.
+/// Runs one pass on every op of its anchor, under that pass's name. Instruments
+/// and the list of completed steps then see one run on the whole module, and
+/// not one for each op.
 class StepPass
     : public mlir::PassWrapper<StepPass, mlir::OperationPass<mlir::ModuleOp>> {
 public:

@@ -28,11 +28,13 @@ LAYERS = [
 # The layers do not lead through these: only the paths here may include them.
 ONLY_FOR = {
     "Runtime": [
-        "Compiler",  # It writes artifacts.
+        "Compiler",  # `rabbet run` calls it.
         "Measure",  # It runs candidates.
+        "Pipeline/CompiledModel",  # It writes artifacts.
+        "Pipeline/Module",  # It tells an artifact from a model.
         "Backend/CPU/EvaluateConstants",  # There is no interpreter, so it runs kernels.
     ],
-    "Npz": ["Compiler", "Measure"],  # They read the arrays that flags name.
+    "Npz": ["Measure", "Pipeline/Module"],  # They read the arrays that flags name.
 }
 
 # These ship to machines that have no LLVM.

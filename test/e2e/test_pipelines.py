@@ -151,6 +151,40 @@ def test_a_cut_keeps_what_the_targets_mixed_precision_left_wide(model):
     assert split_steps(print_pipeline(run_steps(imported(model), steps[:4]))) == steps[4:]
 
 
+def test_every_cut_of_a_pipeline_with_requests_and_two_targets_leaves_the_rest(model):
+    targets = ["--target=opencl, llvm", "--target-opencl-mixed-precision"]
+    requests = ["--desired-layout=NCHW", "--mixed-precision", "--place=Softmax=llvm"]
+    steps = split_steps(print_pipeline(*targets, *requests))
+    # The requests are not in the IR until their steps have run.
+    first = pass_names(",".join(steps)).index("graph-place") + 1
+    cut = run_steps(imported(model), steps[:first])
+    for end in range(first, len(steps)):
+        assert split_steps(print_pipeline(cut)) == steps[end:]
+        cut = run_steps(cut, [steps[end]])
+
+
+def test_a_step_that_was_run_by_hand_does_not_keep_ops_from_being_placed(model):
+    path = run_steps(imported(model), ["graph-convert-layout"])
+    assert "graph-place" in pass_names(print_pipeline(path, "--target=dnnl, llvm"))
+
+
+@pytest.mark.parametrize(
+    ("flag", "point"),
+    [
+        ("--desired-layout=NCHW", "layouts are chosen"),
+        ("--mixed-precision", "types are chosen"),
+        ("--place=Conv=llvm", "ops are placed"),
+        ("--target=dnnl, llvm", "'graph-place' runs"),
+    ],
+)
+def test_requests_are_met_until_ops_are_fused(model, flag, point):
+    simplified = run_steps(imported(model), ["graph-simplify"])
+    expected = [step for step in split_steps(print_pipeline(flag)) if step != "graph-simplify"]
+    assert split_steps(print_pipeline(simplified, flag)) == expected
+    fused = run_steps(simplified, ["graph-fuse"])
+    assert f"past the point where {point}" in compile_error(fused, flag)
+
+
 def test_config_cannot_contradict_a_flag(model):
     flags = ["--desired-layout=NCHW", "--pass-config=graph-convert-layout.layouts=NHWC"]
     assert "says 'NHWC', but the other flags say 'NCHW'" in compile_error(model, *flags)

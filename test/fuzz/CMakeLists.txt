@@ -49,13 +49,13 @@ rabbet_sanitized_tests(tsan -fsanitize=thread)
 
 # In a fuzzer, these copies take the place of those in the compiler's library.
 set(parsers
-  Compiler/InputShapes.cpp
   Import/ONNX/ModelFile.cpp
   Import/ONNX/ModelScan.cpp
   Import/ONNX/Node.cpp
   Import/ONNX/NodeOrder.cpp
   Import/ONNX/Signature.cpp
   Import/ONNX/Tensors.cpp
+  Pipeline/InputShapes.cpp
   Support/Json.cpp
   Target/TargetParser.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/lib/)

@@ -1,7 +1,7 @@
 // Fuzzes what `--input-shapes` takes.
 
 #include "Fuzzer.h"
-#include "rabbet/Compiler/Module.h"
+#include "rabbet/Pipeline/Module.h"
 
 using namespace rabbet;
 

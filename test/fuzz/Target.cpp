@@ -1,7 +1,7 @@
 // Fuzzes what `--target` takes, as text and as JSON.
 
 #include "Fuzzer.h"
-#include "rabbet/Compiler/Registry.h"
+#include "rabbet/Pipeline/Registry.h"
 #include "rabbet/Target/TargetParser.h"
 
 using namespace rabbet;

@@ -10,9 +10,9 @@
 #ifndef RABBET_COMPILER_COMPILE_H
 #define RABBET_COMPILER_COMPILE_H
 
-#include "rabbet/Compiler/CompiledModel.h"
 #include "rabbet/Compiler/PlacementOptions.h"
 #include "rabbet/Compiler/PrecisionOptions.h"
+#include "rabbet/Pipeline/CompiledModel.h"
 #include "rabbet/Target/TargetParser.h"
 
 namespace rabbet {

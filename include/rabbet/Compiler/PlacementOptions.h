@@ -1,16 +1,9 @@
 #ifndef RABBET_COMPILER_PLACEMENTOPTIONS_H
 #define RABBET_COMPILER_PLACEMENTOPTIONS_H
 
-#include "llvm/ADT/StringRef.h"
-
-#include <functional>
-#include <map>
-#include <string>
+#include "rabbet/Measure/Timing.h"
 
 namespace rabbet {
-
-/// A value for each symbolic size.
-using SymbolValues = std::map<std::string, int64_t>;
 
 /// How the ops that are not pinned get their targets.
 struct PlacementOptions {
@@ -19,14 +12,11 @@ struct PlacementOptions {
 
   /// What to time with. Sizes that are left out get nominal values, and zero
   /// threads means as many as this process may use.
-  SymbolValues sizes = {};
+  measure::SymbolValues sizes = {};
   int threads = 0;
 
   /// Written when measuring, and replayed otherwise.
   std::string planFile = {};
-
-  /// As `graph-place` takes it. Measuring sets it.
-  std::string plan = {};
 
   /// Gets a line that replaces the last one, and an empty one at the end.
   std::function<void(llvm::StringRef)> showProgress = {};

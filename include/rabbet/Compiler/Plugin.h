@@ -6,21 +6,9 @@
 #ifndef RABBET_COMPILER_PLUGIN_H
 #define RABBET_COMPILER_PLUGIN_H
 
-#include "rabbet/Compiler/Registry.h"
-#include "rabbet/Compiler/Version.h"
-
-namespace rabbet {
-
-struct PluginInfo {
-  /// Called once for each registry that loads the plugin.
-  llvm::Error (*addTo)(Registry &);
-};
-
-} // namespace rabbet
-
-/// The version is read from the file before any of the plugin's code can run,
-/// so this name never changes.
-#define RABBET_PLUGIN_VERSION_SECTION ".rabbet_version"
+#include "rabbet/Pipeline/PluginInfo.h"
+#include "rabbet/Pipeline/Registry.h"
+#include "rabbet/Pipeline/Version.h"
 
 #define RABBET_PLUGIN(function)                                                \
   extern "C" __attribute__((visibility("default"),                             \

@@ -4,15 +4,11 @@
 #define RABBET_COMPILER_VERIFY_H
 
 #include "rabbet/Compiler/Compile.h"
+#include "rabbet/Measure/Verify.h"
 
 namespace rabbet {
 
-struct Verdict {
-  /// For people, in whole lines.
-  std::string report;
-  /// What failed, and what to do about it. Empty if nothing did.
-  std::string failure;
-};
+using measure::Verdict;
 
 /// `inputs` is an .npz file or a folder of them. The limit for every value is
 /// the options' `maxError`, if they have one.

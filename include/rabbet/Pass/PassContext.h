@@ -47,6 +47,10 @@ struct PassContext {
   /// Refuses a bad level, and unknown passes and options.
   llvm::Error verify(const PassTable &passes) const;
 
+  /// Gives `step` the options that `config` has for its pass, and returns
+  /// whether there are any.
+  bool configure(PipelineStep &step) const;
+
   /// The steps of an expanded pipeline that run in this context, with their
   /// config. Disabling an essential one is an error.
   llvm::Expected<Pipeline> select(const Pipeline &pipeline) const;

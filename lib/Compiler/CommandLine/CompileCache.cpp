@@ -1,7 +1,7 @@
 #include "CompileCache.h"
 
-#include "rabbet/Compiler/Version.h"
 #include "rabbet/Import/ONNX/ModelScan.h"
+#include "rabbet/Pipeline/Version.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"

@@ -1,8 +1,8 @@
 // Lists the files that the compiler's flags have it read and write.
 
-#include "../Precision/Builds.h"
 #include "rabbet/Compiler/Settings.h"
 #include "rabbet/Import/ONNX/ModelScan.h"
+#include "rabbet/Measure/Samples.h"
 #include "rabbet/Support/Errors.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -22,7 +22,7 @@ static void addArrays(const char *what, const std::string &path,
 /// Whoever reads the samples says what is wrong with `path`.
 static void addSamples(const char *what, const std::string &path,
                        FileUses &uses) {
-  if (auto samples = expectedToOptional(precision::listSamples(path)))
+  if (auto samples = expectedToOptional(measure::listSamples(path)))
     for (const std::string &sample : *samples)
       addArrays(what, sample, uses);
 }

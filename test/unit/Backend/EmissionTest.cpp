@@ -4,9 +4,9 @@
 
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
-#include "rabbet/Compiler/Registry.h"
 #include "rabbet/Conversion/Passes.h"
 #include "rabbet/Dialect/TIR/Transforms/Passes.h"
+#include "rabbet/Pipeline/Registry.h"
 #include "rabbet/Runtime/Executor.h"
 #include "rabbet/Runtime/SharedObject.h"
 #include "llvm/Support/FormatVariadic.h"

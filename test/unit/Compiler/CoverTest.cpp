@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-using namespace rabbet::placement;
+using namespace rabbet::measure;
 
 namespace {
 

@@ -1,0 +1,18 @@
+rabbet_compiler_sources(
+  Candidate.cpp
+  Comparer.cpp
+  LocalRunner.cpp
+  NominalSizes.cpp
+  Placement/Cover.cpp
+  Placement/PlacementPlanFile.cpp
+  Placement/Search.cpp
+  Precision/Builds.cpp
+  Precision/Calibration.cpp
+  Precision/Differences.cpp
+  Precision/Exports.cpp
+  Precision/PrecisionPlan.cpp
+  Precision/Probes.cpp
+  Precision/Verify.cpp
+  Samples.cpp
+  Stopwatch.cpp
+  TimingCache.cpp)

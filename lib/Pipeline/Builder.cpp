@@ -1,0 +1,299 @@
+#include "rabbet/Pipeline/Builder.h"
+
+#include "Slots.h"
+#include "rabbet/Dialect/Graph/Transforms/Selector.h"
+#include "rabbet/Dialect/TIR/IR/TIR.h"
+#include "rabbet/Support/Errors.h"
+#include "rabbet/Target/CompileRegions.h"
+#include "rabbet/Target/ModuleTargets.h"
+#include "rabbet/Target/Placement.h"
+#include "rabbet/Target/TargetParser.h"
+
+using namespace mlir;
+using llvm::Error;
+using llvm::Expected;
+
+namespace rabbet {
+namespace {
+
+bool hasCodegen(const Targets &targets) {
+  return llvm::any_of(targets, [](const Target &target) {
+    return target.getKind().codegen.has_value();
+  });
+}
+
+bool hasDevice(const Targets &targets) {
+  return llvm::any_of(targets, [](const Target &target) {
+    return target.getKind().lowersKernels();
+  });
+}
+
+PipelineStep getLayoutStep(const DesiredLayouts &desired) {
+  PipelineStep step{.pass = "graph-convert-layout",
+                    .options = {{"layouts", llvm::join(desired.layouts, ",")},
+                                {"pin", "true"}}};
+  if (!desired.ops.empty())
+    step.options["ops"] = llvm::join(desired.ops, ",");
+  return step;
+}
+
+PipelineStep getPlaceStep(const StringList &pins) {
+  PipelineStep step{.pass = placePassName.str()};
+  if (!pins.empty())
+    step.options["pins"] =
+        llvm::join(llvm::map_to_vector(pins, graph::escapeListItem), ",");
+  return step;
+}
+
+/// The standard pipeline, in order.
+class SlotList {
+public:
+  SlotList(const Targets &targets, const PipelineRequest &request, Stage first,
+           Stage last)
+      : targets(targets) {
+    auto includes = [&](Stage stage) {
+      return first <= stage && stage <= last;
+    };
+    if (includes(Stage::Graph))
+      addGraphStage(request);
+    if (includes(Stage::TIR))
+      addTIRStage();
+    if (includes(Stage::Code))
+      addCodeStage();
+  }
+
+  /// With the named pipelines of hooks replaced by their steps.
+  Expected<std::vector<Slot>> expand(const PassTable &passes) const {
+    std::vector<Slot> expanded;
+    for (const Slot &slot : slots) {
+      Pipeline steps = {slot.step};
+      if (slot.origin == Slot::Origin::Standard)
+        if (Error error = passes.expand(steps).moveInto(steps))
+          return error;
+      for (PipelineStep &step : steps)
+        expanded.push_back({std::move(step), slot.origin});
+    }
+    return expanded;
+  }
+
+private:
+  void addGraphStage(const PipelineRequest &request) {
+    add({.pass = "graph-simplify", .level = 1});
+    addOnRequest(getLayoutStep(request.layouts),
+                 !request.layouts.layouts.empty());
+    addOnRequest(request.precision.mixed.getStep(),
+                 request.precision.mixed.enabled);
+    add(Hook::BeforePartition);
+    const StringList &pins = request.placement.pins;
+    for (PipelineStep step :
+         {getPlaceStep(pins), PipelineStep{partitionPassName.str()}}) {
+      // With only a host there is nothing to place, but pins must be checked.
+      if (hasCodegen(targets))
+        add(std::move(step));
+      else
+        addOnRequest(std::move(step), !pins.empty());
+    }
+    add(Hook::AfterPartition);
+    add(Hook::Graph);
+    add({.pass = fusePassName.str(), .level = 1});
+    add(Hook::GraphToTIR);
+    add({.pass = toTIRPassName.str(), .essential = true});
+  }
+
+  void addTIRStage() {
+    add(Hook::TIR);
+    add({.pass = "tir-merge-kernels", .level = 2});
+    add({.pass = "tir-evaluate-constants", .level = 1});
+    // It drops the kernels that only constants needed.
+    add({.pass = "tir-merge-kernels", .level = 1});
+    if (hasCodegen(targets))
+      add({.pass = compileRegionsPassName.str(), .essential = true});
+    if (hasDevice(targets)) {
+      add({.pass = "tir-insert-copies", .essential = true});
+      add({.pass = "tir-plan-device-memory", .essential = true});
+    }
+    add({.pass = "tir-plan-memory", .essential = true});
+  }
+
+  void addCodeStage() {
+    add(Hook::TIRToCode);
+    add({.pass = toLLVMPassName.str(), .essential = true});
+  }
+
+  void add(PipelineStep step) { slots.push_back({std::move(step)}); }
+
+  void add(Hook hook) {
+    for (const Target &target : targets)
+      for (PipelineStep &step : target.getSteps(hook))
+        add(std::move(step));
+  }
+
+  void addOnRequest(PipelineStep step, bool isRequested) {
+    slots.push_back({std::move(step), isRequested
+                                          ? Slot::Origin::Requested
+                                          : Slot::Origin::NotRequested});
+  }
+
+  const Targets &targets;
+  std::vector<Slot> slots;
+};
+
+Pipeline getDueSteps(ArrayRef<Slot> slots, size_t passed) {
+  Pipeline steps;
+  for (auto [index, slot] : llvm::enumerate(slots))
+    if (slot.origin == Slot::Origin::Requested ||
+        (slot.origin == Slot::Origin::Standard && index >= passed))
+      steps.push_back(slot.step);
+  return steps;
+}
+
+bool runs(const Pipeline &pipeline, StringRef pass) {
+  return std::ranges::count(pipeline, pass, &PipelineStep::pass) > 0;
+}
+
+Error refuseLateRequests(const PipelineRequest &request, const Pipeline &due) {
+  auto refuse = [](StringRef point, StringRef flag) {
+    return makeError("the IR is past the point where " + point + "; leave " +
+                     flag + " out, or start from an earlier one");
+  };
+  bool isFused = !runs(due, fusePassName);
+  if (!request.placement.pins.empty() && (isFused || !runs(due, placePassName)))
+    return refuse("ops are placed", "--place");
+  if (isFused && request.precision.mixed.enabled)
+    return refuse("types are chosen", "--mixed-precision");
+  if (isFused && !request.layouts.layouts.empty())
+    return refuse("layouts are chosen", "--desired-layout");
+  return Error::success();
+}
+
+bool hasPlacedOps(ModuleOp module) {
+  auto stopAtTag = [](Operation *op) {
+    return WalkResult(failure(op->hasAttr(targetTagName)));
+  };
+  return module && module->walk(stopAtTag).wasInterrupted();
+}
+
+Expected<Pipeline> getRemainingSteps(const Registry &registry, ModuleOp module,
+                                     const Targets &targets,
+                                     const PipelineRequest &request,
+                                     Stage last) {
+  Expected<std::vector<Slot>> slots =
+      SlotList(targets, request, Stage::Graph, last).expand(registry.passes);
+  if (!slots)
+    return slots.takeError();
+  size_t passed = 0;
+  if (module)
+    if (Error error =
+            countPassedSlots(*slots, module, request.context).moveInto(passed))
+      return error;
+  Pipeline due = getDueSteps(*slots, passed);
+  if (Error error = refuseLateRequests(request, due))
+    return error;
+
+  // Pins must hold, so nothing may turn their steps off.
+  if (!request.placement.pins.empty())
+    for (PipelineStep &step : due)
+      step.essential |=
+          step.pass == placePassName || step.pass == partitionPassName;
+  // Partitioning checks and removes the targets that ops were given by hand. It
+  // comes first, since those tags keep equal ops from being merged.
+  if (runs(due, fusePassName) && !runs(due, partitionPassName) &&
+      hasPlacedOps(module))
+    due.insert(due.begin(), PipelineStep{partitionPassName.str()});
+  return due;
+}
+
+void setWideNodes(Pipeline &pipeline, const PrecisionRequest &request) {
+  auto addItem = [](std::string &list, const std::string &item) {
+    list += list.empty() ? item : "," + item;
+  };
+  for (PipelineStep &step : pipeline) {
+    if (step.pass != mixedPrecisionPassName)
+      continue;
+    for (const std::string &selector : request.keep)
+      addItem(step.options["keep"], graph::escapeListItem(selector));
+    for (const WideNode &node : request.wideNodes)
+      addItem(step.options["planned"],
+              graph::escapeListItem(node.name) + ":" + node.cause);
+  }
+}
+
+Expected<Targets> getTargets(const Registry &registry, ModuleOp module,
+                             const PipelineRequest &request) {
+  if (!request.targets.empty())
+    return request.targets;
+  if (module && module->hasAttr(tir::targetsAttrName))
+    return getModuleTargets(module, registry.targets);
+  return parseTargets("", registry.targets);
+}
+
+} // namespace
+
+Expected<Pipeline> getStandardPipeline(const Registry &registry,
+                                       const Targets &targets, Stage first,
+                                       Stage last) {
+  Expected<std::vector<Slot>> slots =
+      SlotList(targets, {}, first, last).expand(registry.passes);
+  if (!slots)
+    return slots.takeError();
+  return getDueSteps(*slots, 0);
+}
+
+Expected<Pipeline> buildPipeline(const Registry &registry, ModuleOp module,
+                                 const PipelineRequest &request, Stage last) {
+  Expected<Targets> targets = getTargets(registry, module, request);
+  if (!targets)
+    return targets.takeError();
+  Expected<Pipeline> steps =
+      request.userPipeline
+          ? Expected<Pipeline>(*request.userPipeline)
+          : getRemainingSteps(registry, module, *targets, request, last);
+  if (!steps)
+    return steps;
+  setWideNodes(*steps, request.precision);
+  if (Error error = setPlacementPlan(*steps, request.placement.plan))
+    return error;
+
+  bool hasTargets = module && module->getAttr(tir::targetsAttrName) ==
+                                  getTargetsAttr(*targets, module.getContext());
+  if (!hasTargets && !runs(*steps, setTargetsPassName))
+    steps->insert(steps->begin(), getSetTargetsStep(*targets));
+  return steps;
+}
+
+Expected<Pipeline> selectPipeline(const Registry &registry, ModuleOp module,
+                                  const PipelineRequest &request, Stage last) {
+  Expected<Pipeline> steps = buildPipeline(registry, module, request, last);
+  if (!steps)
+    return steps;
+  return request.context.select(*steps);
+}
+
+Error setPlacementPlan(Pipeline &pipeline, const graph::PlacementPlan &plan) {
+  if (plan.empty())
+    return Error::success();
+  auto place = std::ranges::find(pipeline, placePassName, &PipelineStep::pass);
+  if (place == pipeline.end())
+    return makeError("a placement plan needs " + placePassName +
+                     ", which this compile does not run; give the plan's "
+                     "targets with --target, and start from the model");
+  place->options["plan"] = graph::printPlacementPlan(plan);
+  return Error::success();
+}
+
+MixedPrecision findMixedPrecision(const Pipeline &pipeline) {
+  auto step = std::ranges::find(pipeline, mixedPrecisionPassName.str(),
+                                &PipelineStep::pass);
+  if (step == pipeline.end())
+    return {};
+  PassOptions options = step->options;
+  options.insert({{"calculation-type", "float16"}, {"acc-type", "float32"}});
+  MixedPrecision mixed{
+      true, {}, options["calculation-type"], options["acc-type"]};
+  if (!options["ops"].empty())
+    for (StringRef op : llvm::split(options["ops"], ','))
+      mixed.ops.push_back(op.str());
+  return mixed;
+}
+
+} // namespace rabbet
