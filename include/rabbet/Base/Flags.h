@@ -15,17 +15,17 @@ namespace rabbet::cli {
 
 /// Which words a flag takes. What follows `=` is always its value.
 enum class Arity {
-  /// None, and no value. Its setter gets "true".
+  /// Takes no word, and refuses a value. Its setter gets "true".
   None,
   /// Its value is "true", unless a boolean follows.
   Switch,
   /// Its value is "true", unless a word follows that is no flag or model.
   SwitchOrValue,
-  /// The next word, unless that starts with two dashes.
+  /// Takes the next word, unless that starts with two dashes.
   Value,
-  /// The next word, whatever it is: another program's flag, say.
+  /// Takes the next word, whatever it is: another program's flag, say.
   AnyValue,
-  /// None; without `=` its value is empty.
+  /// Takes no word, so without `=` its value is empty.
   OptionalValue,
   /// Like `Value`, and is set again for each further word, up to a flag or a
   /// model's file.

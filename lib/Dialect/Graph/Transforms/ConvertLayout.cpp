@@ -181,8 +181,7 @@ static void locateConversions(Operation *root) {
     if (!constants.isConstant(transpose.getInput()))
       remarks.missed(transpose.getLoc(), [&] {
         return llvm::formatv(
-                   "a transpose by [{0}] remains, to convert a "
-                   "layout at run time",
+                   "a transpose by [{0}] remains at run time",
                    llvm::make_range(transpose.getPermutation().begin(),
                                     transpose.getPermutation().end()))
             .str();
