@@ -6,6 +6,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from support import Artifact, check, f32, make_model, rabbet, rand, rng, save, scratch
 
+PADDED = "y = Conv<pads=[1,1,1,1]>(x, w)"
+
 
 def compile_convolution(model, *flags):
     """Returns the artifact, and the IR that says which algorithm it has."""
@@ -107,6 +109,26 @@ def test_sums_of_round_numbers_are_exact(flags):
     filters = [whole, whole / 8, np.sign(trained), whole, whole]
     for got, w in zip(artifact.run({"x": x}), filters, strict=True):
         np.testing.assert_array_equal(got[:, 31], convolve(x, w)[:, 31])
+
+
+def test_a_channel_in_large_units_hides_no_outlier():
+    x, w = rand(1, 32, 32, 32) / 100, rand(32, 32, 3, 3) / 20
+    x[:, 0], w[:, 0] = 1e5, w[:, 0] * 1e-7
+    x[0, 1, 9, 9] = 1e6
+    artifact, ir = compile_convolution(make_model(PADDED, {"x": x}, {"w": w}))
+    assert "winograd = 4" in ir
+    (got,) = artifact.run({"x": x})
+    assert (np.abs(got - convolve(x, w)) <= 1e-5 * convolve(np.abs(x), np.abs(w))).all()
+
+
+@pytest.mark.parametrize("masked", [np.s_[:, :, 1, 1], np.s_[:, :, 2], np.s_[:, ::2]], ids=str)
+def test_a_weight_of_zero_lets_nothing_through(masked):
+    x, w = rand(1, 32, 32, 32), rand(32, 32, 3, 3) / 20
+    w[masked] = 0
+    x[0, 0, 9, 9], x[0, 2, 20, 20] = -3.4e38, 15
+    artifact, _ = compile_convolution(make_model(PADDED, {"x": x}, {"w": w}))
+    (got,) = artifact.run({"x": x})
+    assert (np.abs(got - convolve(x, w)) <= 1e-6 * convolve(np.abs(x), np.abs(w))).all()
 
 
 def test_sums_of_squares_stay_positive():

@@ -62,6 +62,16 @@ static bool looksTrained(int64_t count, function_ref<double(int64_t)> weight) {
   return !hasPositive && !hasNegative;
 }
 
+/// The share of zeros among some of a filter's weights, unless all are zero.
+static double sampleZeros(int64_t count, function_ref<double(int64_t)> weight) {
+  // A prime stride meets every tap, whatever the layout.
+  constexpr int64_t samples = 63, stride = 1009;
+  int64_t zeros = llvm::count_if(llvm::seq(samples), [&](int64_t i) {
+    return weight(i * stride % count) == 0;
+  });
+  return zeros == samples ? 0 : static_cast<double>(zeros) / samples;
+}
+
 static bool allLookTrained(ElementsAttr weights, int64_t axis) {
   auto type = dyn_cast<FloatType>(weights.getElementType());
   if (!type || weights.empty() || weights.isSplat())
@@ -80,11 +90,19 @@ static bool allLookTrained(ElementsAttr weights, int64_t axis) {
   ArrayRef<int64_t> shape = weights.getShapedType().getShape();
   int64_t filters = shape[axis];
   int64_t run = ShapedType::getNumElements(shape.drop_front(axis + 1));
-  return llvm::all_of(llvm::seq(filters), [&](int64_t filter) {
-    return looksTrained(weights.getNumElements() / filters, [&](int64_t i) {
+  int64_t count = weights.getNumElements() / filters;
+  double zeros = 0;
+  for (int64_t filter = 0; filter < filters; ++filter) {
+    auto weight = [&](int64_t i) {
       return read((i / run * filters + filter) * run + i % run);
-    });
-  });
+    };
+    if (!looksTrained(count, weight))
+      return false;
+    zeros += sampleZeros(count, weight);
+  }
+  // Masking one tap of nine is well above this.
+  constexpr double fewZeros = 0.05;
+  return zeros <= fewZeros * static_cast<double>(filters);
 }
 
 bool rabbet::hasTrainedFilters(ConvOp conv) {

@@ -6,9 +6,10 @@
 namespace rabbet {
 
 /// Whether every filter of `conv` is known to look trained: it has weights of
-/// both signs, and some that are not round numbers. Other filters count, blur
-/// or find edges, and their users rely on whole numbers staying exact, and on
-/// sums of squares staying positive.
+/// both signs, some that are not round numbers, and few zeros. Other filters
+/// count, blur, find edges or mask, and their users rely on whole numbers
+/// staying exact, on sums of squares staying positive, and on a weight of zero
+/// letting nothing through.
 bool hasTrainedFilters(graph::ConvOp conv);
 
 } // namespace rabbet

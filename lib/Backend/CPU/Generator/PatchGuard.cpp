@@ -21,6 +21,17 @@ Value PatchGuard::raise(tir::Emitter &e, Value peaks, Value inputs) {
       e.emit<arith::AndIOp>(bits, e.number(peaks.getType(), magnitudeBits)));
 }
 
+Value PatchGuard::raise(tir::Emitter &e, Value peaks, Value inputs,
+                        Value scales) {
+  Value scaled = e.emit<arith::MulFOp>(e.emit<math::AbsFOp>(inputs), scales);
+  return e.emit<arith::MaxSIOp>(
+      peaks, e.emit<arith::BitcastOp>(peaks.getType(), scaled));
+}
+
+Value PatchGuard::reduce(tir::Emitter &e, Value peaks) {
+  return e.emit<vector::ReductionOp>(vector::CombiningKind::MAXSI, peaks);
+}
+
 PatchGuard::PatchGuard(tir::Emitter &e)
     : e(e), highest(e.number(e.getI32Type(), 0)),
       lowest(e.number(e.getI32Type(), magnitudeBits)) {}
@@ -28,8 +39,7 @@ PatchGuard::PatchGuard(tir::Emitter &e)
 void PatchGuard::addCell(ValueRange peaks, Value needed) {
   Value peak;
   for (Value lanes : peaks) {
-    Value part =
-        e.emit<vector::ReductionOp>(vector::CombiningKind::MAXSI, lanes);
+    Value part = reduce(e, lanes);
     peak = peak ? e.emit<arith::MaxSIOp>(peak, part) : part;
   }
   highest = e.emit<arith::MaxSIOp>(highest, peak);

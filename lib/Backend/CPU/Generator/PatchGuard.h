@@ -26,6 +26,13 @@ public:
   static mlir::Value raise(tir::Emitter &e, mlir::Value peaks,
                            mlir::Value inputs);
 
+  /// The same for magnitudes that are first multiplied by `scales`.
+  static mlir::Value raise(tir::Emitter &e, mlir::Value peaks,
+                           mlir::Value inputs, mlir::Value scales);
+
+  /// The highest lane of `peaks`.
+  static mlir::Value reduce(tir::Emitter &e, mlir::Value peaks);
+
   /// Has seen no cell.
   explicit PatchGuard(tir::Emitter &e);
   /// Goes on from the `getState` of another, as in a loop.

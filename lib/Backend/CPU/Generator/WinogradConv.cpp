@@ -77,9 +77,14 @@ private:
            (tap * channels + channel) * shape.panel + column;
   }
 
+  /// How much each channel weighs in the filters.
+  Index getScaleOffset(Index channel) {
+    return getTapOffset(taps, 0, 0) + channel;
+  }
+
   /// Each patch has a flag that says whether it is summed directly. One more,
   /// at the row `anyPatch`, says whether any patch of the block is.
-  Index getFlagOffset(Index row) { return getTapOffset(taps, 0, 0) + 1 + row; }
+  Index getFlagOffset(Index row) { return getScaleOffset(channels) + 1 + row; }
   Index getScratchSize(Index rows) override { return getFlagOffset(rows); }
 
   Value isFlagged(const RowBlock &block, Index row) {
@@ -129,11 +134,11 @@ private:
   }
 
   /// Transforms the columns of pixels in one column of the guard's cells, and
-  /// gives the peaks of each of those cells.
+  /// gives the peaks of each of those cells; then their scaled peaks.
   SmallVector<Values> transformColumns(const RowBlock &block,
                                        const Patch &patch, Index cellColumn) {
     constexpr int64_t cellSide = PatchGuard::cellSide;
-    SmallVector<Values> cells(side / cellSide);
+    SmallVector<Values> cells(2 * side / cellSide);
     forEachChannelRange([&](int64_t begin, int64_t end, int64_t lanes) {
       auto transform = [&](Index offset, ValueRange earlier) {
         Index x = cellColumn * cellSide + offset;
@@ -143,11 +148,15 @@ private:
                   [&](int64_t y) { return read(patch, y, x, channel, lanes); });
               Values line = transformWinogradInput(e, pixels);
               Values peaks(before);
+              Value scales =
+                  loadVector(e, block.scratch, getScaleOffset(channel), lanes);
               for (int64_t y = 0; y < side; ++y) {
                 storeVector(e, line[y], block.scratch,
                             getInputOffset(x + y * side, patch.row, channel));
                 Value &peak = peaks[y / cellSide];
                 peak = PatchGuard::raise(e, peak, pixels[y]);
+                Value &scaled = peaks[(side + y) / cellSide];
+                scaled = PatchGuard::raise(e, scaled, pixels[y], scales);
               }
               return peaks;
             });
@@ -161,23 +170,56 @@ private:
     return cells;
   }
 
-  /// Transforms every column of a patch, and tells whether it is safe.
+  /// Transforms every column of a patch, and tells whether it is safe. A second
+  /// guard sees the channels as the filters weigh them, or else a channel in
+  /// large units would hide an outlier in another.
   Value transformAndGuard(const RowBlock &block, const Patch &patch) {
+    int64_t cellRows = side / PatchGuard::cellSide;
+    auto getGuards = [&](ValueRange state) {
+      return std::pair(PatchGuard(e, state.take_front(state.size() / 2)),
+                       PatchGuard(e, state.drop_front(state.size() / 2)));
+    };
+    auto getState = [](const PatchGuard &plain, const PatchGuard &scaled) {
+      Values state = plain.getState();
+      state.append(scaled.getState());
+      return state;
+    };
     auto step = [&](Index column, ValueRange state) {
       SmallVector<Values> cells = transformColumns(block, patch, column);
-      PatchGuard guard(e, state);
+      auto [plain, scaled] = getGuards(state);
       Value across =
           e.less(patch.left + PatchGuard::getFirstOutput(column), width);
-      for (int64_t row = 0; row < std::ssize(cells); ++row) {
-        Value down =
-            e.less(patch.top + PatchGuard::getFirstOutput(row), height);
-        guard.addCell(cells[row], e.both(across, down));
+      for (int64_t row = 0; row < cellRows; ++row) {
+        Value needed =
+            e.both(across,
+                   e.less(patch.top + PatchGuard::getFirstOutput(row), height));
+        plain.addCell(cells[row], needed);
+        scaled.addCell(cells[cellRows + row], needed);
       }
-      return guard.getState();
+      return getState(plain, scaled);
     };
-    Values state = e.loop(0, side / PatchGuard::cellSide, 1,
-                          PatchGuard(e).getState(), step);
-    return PatchGuard(e, state).isSafe();
+    PatchGuard fresh(e);
+    auto [plain, scaled] =
+        getGuards(e.loop(0, cellRows, 1, getState(fresh, fresh), step));
+    Value isSafe = plain.isSafe();
+    return e.both(isSafe, scaled.isSafe());
+  }
+
+  /// A channel's scale is its largest weight in the first panel, at the
+  /// positions on the diagonal: enough to tell its units, and cheap to read.
+  void findScales(const RowBlock &block) {
+    Value none = e.number(VectorType::get(shape.panel, e.getI32Type()), 0);
+    e.loop(channels, [&](Index channel) {
+      auto raise = [&](Index at, ValueRange peaks) -> Values {
+        Index step = at * ((side + 1) * channels) + channel;
+        return {PatchGuard::raise(
+            e, peaks[0],
+            loadVector(e, packed, step * shape.panel, shape.panel))};
+      };
+      Value peak = PatchGuard::reduce(e, e.loop(0, side, 1, none, raise)[0]);
+      e.store(e.emit<arith::BitcastOp>(e.getF32Type(), peak), block.scratch,
+              getScaleOffset(channel));
+    });
   }
 
   void transformRows(const RowBlock &block, const Patch &patch) {
@@ -207,6 +249,7 @@ private:
   }
 
   void prepare(const RowBlock &block) override {
+    findScales(block);
     setFlag(block, anyPatch, 0);
     forEachPatch(block, [&](const Patch &patch) {
       e.when(
