@@ -35,12 +35,31 @@ static bool canWiden(Operation *op) {
   auto fusible = dyn_cast<FusionOpInterface>(op);
   return fusible && !isa<BitcastOp>(op) &&
          (fusible.getFusionKind() == FusionKind::Elementwise ||
-          isa<ReshapeOp, BroadcastOp>(op) || isSum(op));
+          isa<ReshapeOp, BroadcastOp, TransposeOp>(op) || isSum(op));
+}
+
+/// What `value` was before it was moved, or shifted or scaled by one number;
+/// null if it comes about otherwise.
+static Value getUnadjusted(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (isa_and_present<CastOp, ReshapeOp, TransposeOp>(op))
+    return op->getOperand(0);
+  if (!isa_and_present<AddOp, MulOp, DivOp, MaxOp>(op) ||
+      op->getOperand(0) == op->getOperand(1))
+    return {};
+  auto isScalar = [&](unsigned operand) {
+    return product(getShape(op->getOperand(operand))) == 1;
+  };
+  if (isScalar(1))
+    return op->getOperand(0);
+  return isScalar(0) && !isa<DivOp>(op) ? op->getOperand(1) : Value();
 }
 
 static bool isSquare(Value value) {
-  while (isa_and_present<CastOp, ReshapeOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
+  // A bound keeps the time linear in a model that is one long chain.
+  constexpr int maxSteps = 16;
+  for (int step = 0; step < maxSteps && getUnadjusted(value); ++step)
+    value = getUnadjusted(value);
   if (auto power = value.getDefiningOp<PowOp>()) {
     Value exponent = power.getRhs();
     while (isa_and_present<CastOp, ReshapeOp>(exponent.getDefiningOp()))

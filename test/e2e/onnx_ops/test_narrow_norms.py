@@ -17,6 +17,9 @@ RECOGNISED = [
 ]
 OTHERS = [
     RMS + "r# = Sqrt(v#)  e# = Add(r#, eps)  y# = Div(x, e#)",
+    f"p# = Mul(x, x)  e# = Add(p#, eps)  v# = {MEAN}(e#)  r# = Sqrt(v#)  y# = Div(x, r#)",
+    "p# = Mul(x, x)  q# = Mul(eps, p#)  s# = ReduceSum(q#, last)  r# = Sqrt(s#)  y# = Div(x, r#)",
+    RMS + "t# = Transpose(v#)  r# = Sqrt(t#)  u# = Transpose(x)  y# = Div(u#, r#)",
     # Keras folds the mean into a shift.
     LAYER + "i# = Div(gain, r#)  a# = Mul(x, i#)  b# = Mul(m#, i#)  y# = Sub(a#, b#)",
     CENTRE + RMS + "q# = Mul(m#, m#)  w# = Sub(v#, q#)  r# = Sqrt(w#)  y# = Div(d#, r#)",
