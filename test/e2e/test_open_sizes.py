@@ -229,6 +229,24 @@ def test_exact_scales_keep_sizes_simple():
     assert "would round 16777217" in artifact.run_error({"x": rand(0, 3, 2**24 + 1, 2)})
 
 
+def test_a_large_size_that_a_float_holds_is_not_refused():
+    weights = {"w": rand(1, 1, 1), "scales": f32([1, 1, 0.5])}
+    body = 'c = Conv(x, w)  y = Resize(c, "", scales)'
+    model = make_model(body, {"x": rand(1, 1, 4)}, weights, shapes={"x": ["n", 1, "samples"]})
+    (y,) = compile_model(model).run({"x": rand(0, 1, 100_000_000)})
+    assert y.shape == (0, 1, 50_000_000)
+
+
+def test_int32_arithmetic_on_sizes_wraps_or_is_refused():
+    body = "s = Shape(x)  n = Cast<to=6>(s)  m = Mul(n, rate)  y = Cast<to=7>(m)"
+    inputs, weights = {"x": rand(200_000, 1)}, {"rate": np.array(16000, np.int32)}
+    plain = make_model(body, inputs, weights, shapes={"x": ["n", 1]})
+    assert_close(compile_model(plain).run(inputs), reference(plain, inputs))
+    weights["w"] = rand(1, 1)
+    layered = make_model(f"{body}  z = MatMul(x, w)", inputs, weights, shapes={"x": ["n", 1]})
+    assert "the size 3200000000 in int32" in compile_model(layered).run_error(inputs)
+
+
 def test_computed_zeros_in_a_reshape():
     shapes = {"x": ["a", "b"], "z": ["c", "d"]}
     inputs = {"x": rand(1, 1), "z": rand(1, 1)}

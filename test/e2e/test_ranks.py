@@ -36,6 +36,13 @@ def test_squeeze_keeps_an_open_size():
     assert all(part in message for part in parts), message
 
 
+def test_a_rank_that_the_model_leaves_open_is_announced():
+    model = make_model("y = Squeeze(x)", {"x": rand(2, 1, 5)}, shapes={"x": ["batch", 1, 5]})
+    done = rabbet("compile", save(model), "-o", scratch("model.rbt"))
+    assert "a run will be refused if" in done.stderr
+    assert "the rank of output 'y'" in done.stderr
+
+
 def test_squeeze_takes_the_declared_rank():
     x = {"x": rand(1, 1, 4)}
     model = make_model("y = Squeeze(x)", x, shapes={"x": ["batch", "frames", 4]})

@@ -92,9 +92,7 @@ private:
                   shared.symbols))
         continue;
       if (!importer.isSubgraph())
-        return keep(
-            countDeclaredRanks(rare) > countDeclaredRanks(usual) ? rare : usual,
-            Question::explainFixedRank("the rank of output '" + name + "'"));
+        return keepOneRank(name);
       shared.ask(question);
       return failure();
     }
@@ -103,6 +101,20 @@ private:
     // A form may be valid only because it leaves out more branches.
     return keep(
         weighRefusals(rare.arm) < weighRefusals(usual.arm) ? rare : usual, "");
+  }
+
+  /// An output has one rank. If the model does not say which, the user must
+  /// hear of the choice before a run is refused.
+  LogicalResult keepOneRank(StringRef output) {
+    std::string consequence =
+        Question::explainFixedRank("the rank of output '" + output + "'");
+    size_t forRare = countDeclaredRanks(rare);
+    size_t forUsual = countDeclaredRanks(usual);
+    if (forRare == forUsual && question.condition)
+      emitWarning(question.location)
+          << "a run will be refused if " << question.describe(rare.answer)
+          << consequence;
+    return keep(forRare > forUsual ? rare : usual, consequence);
   }
 
   /// The outputs that have the rank which the model declares for them.

@@ -215,6 +215,18 @@ static double getUsualMagnitude(const Size &size) {
   return sum;
 }
 
+/// How large `digits` may be, if those below `limit` fit a float: each zero bit
+/// at their end makes room for one more.
+static Size getExactLimit(const Size &digits, int64_t limit) {
+  constexpr int64_t mostZeros = 4;
+  Size most = limit;
+  for (int64_t step = 2; step <= 1 << mostZeros; step *= 2) {
+    Size rest = digits - digits.floorDiv(step) * step;
+    most = Size::max(most, (1 - Size::min(rest, 1)) * (limit * step));
+  }
+  return most;
+}
+
 /// `number`, if a float of `type` has all of its digits. For a quotient that no
 /// float holds, it is enough that rounding cannot reach a whole number.
 static Result fitFloat(const Number &number, Type type, Assumptions *assumed) {
@@ -240,7 +252,8 @@ static Result fitFloat(const Number &number, Type type, Assumptions *assumed) {
       continue;
     if (!assumed || getUsualMagnitude(side) > static_cast<double>(limit))
       return std::nullopt;
-    assumed->push_back({SizeCondition::Relation::AtMost, side, limit,
+    assumed->push_back({SizeCondition::Relation::AtMost, side,
+                        isExact ? getExactLimit(side, limit) : limit,
                         "it computes a size in floats, which would round {} "
                         "since it is above {}; pin the sizes with "
                         "--input-shapes"});
@@ -315,6 +328,21 @@ static Result convert(const Number &number, Type type, Assumptions *assumed) {
   return fitInteger(*whole, type);
 }
 
+/// Sums and products of `int32` wrap around, and sizes do not.
+static bool cannotWrap(Operation *op, const Size &result,
+                       Assumptions *assumed) {
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  if (type.getIntOrFloatBitWidth() != 32 || !isa<AddOp, SubOp, MulOp>(op) ||
+      getUsualMagnitude(result) <= INT32_MAX)
+    return true;
+  if (assumed)
+    assumed->push_back({SizeCondition::Relation::AtMost,
+                        Size::max(result, result * -1), INT32_MAX,
+                        "it computes the size {} in int32, which holds at most "
+                        "{}; pin the sizes with --input-shapes"});
+  return assumed != nullptr;
+}
+
 static Result select(const Size &condition, const Number &ifTrue,
                      const Number &ifFalse, Type type) {
   if (condition.isConstant())
@@ -353,7 +381,8 @@ Result computeElement(Operation *op, ArrayRef<Number> operands,
   std::optional<Size> value =
       type.isInteger(1) ? computeBoolean(op, lhs.numerator, rhs.numerator)
                         : computeInteger(op, lhs.numerator, rhs.numerator);
-  return value ? fitInteger(*value, type) : std::nullopt;
+  Result result = value ? fitInteger(*value, type) : std::nullopt;
+  return result && cannotWrap(op, *value, assumed) ? result : std::nullopt;
 }
 
 } // namespace rabbet::graph
