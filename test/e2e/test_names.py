@@ -71,8 +71,9 @@ def test_results_and_npz_keys(artifact):
 
 def test_json(artifact):
     description = artifact.inspect()
+    # A number is no name for a size: exporters write one where they do not know it.
     assert [(each["name"], *each["shape"]) for each in description["inputs"]] == [
-        (name, name) for name in NAMES
+        (name, "0_dim0" if name == "0" else name) for name in NAMES
     ]
     assert {node["name"] for node in description["nodes"]} == set(NAMES)
     profile = json.loads(rabbet("run", artifact.path, "--profile", "--json").stdout)["profile"]
