@@ -5,4 +5,4 @@ add_test(NAME lit COMMAND ${RABBET_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
 
 add_subdirectory(mock)
 add_subdirectory(unit)
-add_subdirectory(fuzz)
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from devtool.build import build, set_up, set_up_tests
@@ -16,6 +17,8 @@ from devtool.opencl import driver_env
 from devtool.sanitizers import FUZZERS, fuzz, run_sanitized
 from devtool.shell import BUILD, CORES, PYTHON_ENV, RABBET, ROOT, VENV, DevError, run, say
 from devtool.wheel import make_wheel
+
+Steps = dict[str, Callable[[], object]]
 
 DIGITS = ROOT / "examples" / "digits"
 
@@ -46,19 +49,20 @@ def demo_command(arguments: Sequence[str]) -> None:
 def test_command(arguments: Sequence[str]) -> None:
     """[PYTEST ARGUMENTS]: run lit, GoogleTest, sanitizers, ONNX's tests and pytest; or pytest"""
     python = set_up_tests()
-    build(python)
+    build(python, "all", *([] if arguments else ["sanitized"]))
     os.chdir(ROOT)
     # Whole models take gigabytes each, which limits how many can run at once.
     options = ["-q", "-n", str(min(CORES, 4)), *arguments]
     # NumPy's threads would spin on the cores that other tests need.
     pytest = partial(run, python, "-m", "pytest", *options, env={"OPENBLAS_NUM_THREADS": "1"})
     ctest = partial(run, "ctest", "--test-dir", BUILD, "-j", str(CORES), "--output-on-failure")
-    others: dict[str, Callable[[], object]] = {
+    others: Steps = {
         "lit and GoogleTest": ctest,
         "sanitizers": partial(run_sanitized, python),
         "ONNX's node tests": partial(run, python, "-m", "conformance", env=PYTHON_ENV),
     }
-    _run_all({**({} if arguments else others), "pytest": pytest})
+    # pytest leaves a core idle while it exports models or packs the wheel, as the fuzzers do.
+    _run_all({"pytest": pytest}, beside=None if arguments else others)
 
 
 def fuzz_command(arguments: Sequence[str]) -> None:
@@ -142,7 +146,7 @@ def _shorten(word: str | Path) -> str:
     return os.path.relpath(word) if inside else str(word)
 
 
-def _run_all(steps: dict[str, Callable[[], object]]) -> None:
+def _list_failures(steps: Steps) -> list[str]:
     """Runs every step, so that one failure does not hide the next."""
     failed = []
     for name, step in steps.items():
@@ -154,6 +158,15 @@ def _run_all(steps: dict[str, Callable[[], object]]) -> None:
         except DevError as error:
             print(error, file=sys.stderr)
             failed.append(name)
+    return failed
+
+
+def _run_all(steps: Steps, beside: Steps | None = None) -> None:
+    """Runs `steps` in order, and meanwhile those `beside` them."""
+    # Its thread is a daemon, so Ctrl-C does not wait for the steps that remain.
+    with ThreadPool(1) as pool:
+        others = pool.apply_async(_list_failures, [beside or {}])
+        failed = _list_failures(steps) + others.get()
     if failed:
         raise DevError(f"failed: {', '.join(failed)}")
 

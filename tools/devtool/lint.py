@@ -29,7 +29,7 @@ def linters(python: Path, paths: Sequence[Path], fix: bool) -> dict[str, Callabl
 
     def tidy() -> None:
         # clang-tidy reads the generated headers, the precompiled one, and ninja's dependencies.
-        build(python, "all", "tidy-scope")
+        build(python, "all", "sanitized", "tidy-scope")
         clang_tidy(native)
 
     steps: dict[str, Callable[[], object]] = {}

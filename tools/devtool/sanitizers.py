@@ -41,8 +41,7 @@ def _fuzzer(name: str) -> list[str | Path]:
 
 
 def run_sanitized(python: Path) -> None:
-    """Runs the tests, and each fuzzer from its seeds alone."""
-    build(python, "sanitized")
+    """Runs the tests, and each fuzzer from its seeds alone. They must have been built."""
     for sanitizer in ("asan", "tsan"):
         run(PROGRAMS / f"runtime-test-{sanitizer}", "--gtest_brief=1", env=ENV)
     for name, runs in FUZZERS.items():
