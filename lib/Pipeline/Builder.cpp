@@ -29,7 +29,7 @@ bool hasDevice(const Targets &targets) {
 }
 
 PipelineStep getLayoutStep(const DesiredLayouts &desired) {
-  PipelineStep step{.pass = "graph-convert-layout",
+  PipelineStep step{.pass = layoutPassName.str(),
                     .options = {{"layouts", llvm::join(desired.layouts, ",")},
                                 {"pin", "true"}}};
   if (!desired.ops.empty())

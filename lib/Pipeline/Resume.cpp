@@ -49,6 +49,9 @@ llvm::Expected<size_t> countPassedSlots(ArrayRef<Slot> slots, ModuleOp module,
   size_t passed = 0;
   std::vector<bool> isFilled(slots.size());
   for (StringRef id : completed) {
+    // Without a host, this cannot have been the host's choice of layout.
+    if (id == layoutPassName && !module->hasAttr(tir::targetsAttrName))
+      continue;
     // Its slot is the first free one with that id, up to the next essential
     // step. If there is none, the user has run that pass on their own.
     size_t index = passed;

@@ -9,6 +9,7 @@
 namespace rabbet {
 
 /// The core's steps that other code refers to.
+inline constexpr llvm::StringLiteral layoutPassName = "graph-convert-layout";
 inline constexpr llvm::StringLiteral fusePassName = "graph-fuse";
 inline constexpr llvm::StringLiteral toTIRPassName = "graph-to-tir";
 inline constexpr llvm::StringLiteral toLLVMPassName = "tir-to-llvm";

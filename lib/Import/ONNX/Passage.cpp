@@ -37,7 +37,7 @@ Passage::Fit Passage::admit(const NamedValue &other, const Symbols &symbols,
                          haveSameKind))
     return Fit::Fits;
 
-  Packing wider = packing.value_or(Packing());
+  SequencePacking wider = packing.value_or(SequencePacking());
   if (!wider.admit(*first.sequence) || !wider.admit(*other.sequence))
     return Fit::Never;
   for (std::optional<Size> &size : wider.shape)

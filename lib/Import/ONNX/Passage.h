@@ -29,7 +29,7 @@ public:
 
 private:
   NamedValue first;
-  std::optional<Packing> packing;
+  std::optional<SequencePacking> packing;
 };
 
 } // namespace rabbet::onnx

@@ -8,11 +8,11 @@ using namespace rabbet::graph;
 
 namespace rabbet::onnx {
 
-static Packing getPacking(Type elementType, ArrayRef<Size> shape) {
+static SequencePacking getPacking(Type elementType, ArrayRef<Size> shape) {
   return {elementType, {shape.begin(), shape.end()}};
 }
 
-static bool merge(Packing &packing, const Packing &other) {
+static bool merge(SequencePacking &packing, const SequencePacking &other) {
   if (!packing.elementType)
     packing = other;
   if (packing.elementType != other.elementType ||
@@ -24,7 +24,7 @@ static bool merge(Packing &packing, const Packing &other) {
   return true;
 }
 
-bool Packing::admit(const Sequence &sequence) {
+bool SequencePacking::admit(const Sequence &sequence) {
   if (sequence.isPacked())
     return merge(*this, sequence.packing);
   return llvm::all_of(sequence.list, [&](Value tensor) {
@@ -60,7 +60,7 @@ static Value flatten(Emitter &emit, Value tensor) {
 }
 
 static Value stackList(Emitter &emit, ArrayRef<Value> list,
-                       const Packing &packing) {
+                       const SequencePacking &packing) {
   SmallVector<Value> parts;
   for (Value tensor : list)
     parts.push_back(emit.raiseRank(tensor, getRank(tensor) + 1));
@@ -71,7 +71,7 @@ static Value stackList(Emitter &emit, ArrayRef<Value> list,
 }
 
 std::optional<Sequence> Sequence::pack(Emitter &emit,
-                                       const Packing &wanted) const {
+                                       const SequencePacking &wanted) const {
   Sequence packed{.packing = wanted, .rows = rows, .elements = elements};
   Size rank = std::ssize(wanted.shape);
   if (wanted.isUniform()) {

@@ -10,14 +10,14 @@
 namespace rabbet::onnx {
 
 /// What all tensors of a packed sequence have in common.
-struct Packing {
+struct SequencePacking {
   /// Null until a tensor has been admitted.
   mlir::Type elementType = {};
   /// Nothing for a size that may differ between them.
   llvm::SmallVector<std::optional<graph::Size>, 4> shape = {};
 
   bool isUniform() const { return !llvm::is_contained(shape, std::nullopt); }
-  bool operator==(const Packing &) const = default;
+  bool operator==(const SequencePacking &) const = default;
 
   /// Widens this so that it holds for the tensors of `sequence` too. False if
   /// one has another type or rank.
@@ -33,7 +33,8 @@ struct Sequence {
   graph::Size getLength() const;
 
   /// `wanted` must have admitted this sequence. Nothing after an error.
-  std::optional<Sequence> pack(Emitter &emit, const Packing &wanted) const;
+  std::optional<Sequence> pack(Emitter &emit,
+                               const SequencePacking &wanted) const;
 
   NamedValue share() const {
     return {.sequence = std::make_shared<const Sequence>(*this)};
@@ -42,7 +43,7 @@ struct Sequence {
   /// Unless it is packed.
   llvm::SmallVector<mlir::Value> list = {};
 
-  Packing packing = {};
+  SequencePacking packing = {};
   /// One for each tensor: the tensor itself if the packing is uniform, and
   /// else its sizes.
   mlir::Value rows = {};

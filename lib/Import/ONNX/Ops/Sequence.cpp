@@ -60,9 +60,9 @@ static std::optional<Size> getPosition(Node &node, Emitter &emit, size_t index,
 }
 
 /// What the tensors of all `sequences` have in common.
-static std::optional<Packing>
+static std::optional<SequencePacking>
 findPacking(Node &node, Emitter &emit, ArrayRef<const Sequence *> sequences) {
-  Packing packing;
+  SequencePacking packing;
   for (const Sequence *sequence : sequences) {
     if (packing.admit(*sequence))
       continue;
@@ -77,7 +77,7 @@ findPacking(Node &node, Emitter &emit, ArrayRef<const Sequence *> sequences) {
 /// `sequence` is packed already, or is not empty.
 static std::optional<Sequence> pack(Node &node, Emitter &emit,
                                     const Sequence &sequence) {
-  std::optional<Packing> packing = findPacking(node, emit, &sequence);
+  std::optional<SequencePacking> packing = findPacking(node, emit, &sequence);
   return packing ? sequence.pack(emit, *packing) : std::nullopt;
 }
 
@@ -185,7 +185,8 @@ static Value importSequenceInsert(Node &node, Emitter &emit) {
     return setSequence(node, longer);
   }
   Sequence one = Sequence::ofList(node.input(1));
-  std::optional<Packing> packing = findPacking(node, emit, {sequence, &one});
+  std::optional<SequencePacking> packing =
+      findPacking(node, emit, {sequence, &one});
   if (!packing)
     return {};
   std::optional<Sequence> packed = sequence->pack(emit, *packing);
