@@ -17,7 +17,8 @@
 // PRODUCTS:           vector.store %[[SUMS]]#0, %[[SCRATCH]]
 
 // A patch is transformed only if its peak is at most 16 times each window's, and far from overflow.
-// A NaN fails both comparisons. The pixels of any other patch are staged as they are.
+// A NaN fails both comparisons. The same must hold with each channel scaled as the filters weigh it.
+// The pixels of any other patch are staged as they are.
 // GUARD-LABEL: tir.kernel @conv
 // GUARD-DAG:     %[[RATIO:[^ ]+]] = arith.constant 1.600000e+01 : f32
 // GUARD-DAG:     %[[MOST:[^ ]+]] = arith.constant 1.84467441E+19 : f32
@@ -26,7 +27,10 @@
 // GUARD-NEXT:    %[[NEAR:.+]] = arith.cmpf ole, %[[PEAK:.+]], %[[LIMIT]]
 // GUARD-NEXT:    %[[SMALL:.+]] = arith.cmpf ole, %[[PEAK]], %[[MOST]]
 // GUARD-NEXT:    %[[SAFE:.+]] = arith.andi %[[NEAR]], %[[SMALL]]
-// GUARD-NEXT:    scf.if %[[SAFE]]
+// GUARD:         arith.mulf %{{.+}}, %[[RATIO]]
+// GUARD:         %[[SAFE_SCALED:.+]] = arith.andi
+// GUARD-NEXT:    %[[BOTH:.+]] = arith.andi %[[SAFE]], %[[SAFE_SCALED]]
+// GUARD-NEXT:    scf.if %[[BOTH]]
 // GUARD:           math.fma
 // GUARD:         } else {
 // GUARD-NOT:       math.fma
