@@ -69,10 +69,11 @@ def test_a_handler_that_does_not_raise_lets_the_run_go_on():
         def handle(*_):
             results.append(model.run(None, {"n": len(results)})[0])
             if len(results) == 3:
-                signal.setitimer(signal.ITIMER_REAL, 0)
                 raise TimeoutError
+            # A repeating timer could enter the handler again before it has returned.
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
         signal.signal(signal.SIGALRM, handle)
-        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
         try:
             model.run(None, {"n": 2**62})
         except TimeoutError:
